@@ -1,11 +1,8 @@
 """`dsx chat`: one answer, or a conversation, printed as it is written."""
 
 import argparse
-import io
-import os
-import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +14,11 @@ from dsx_companion.cli.shared import (
     generating,
     sampling_of,
 )
+from dsx_companion.cli.terminal_input import (
+    line_editor,
+    read_stdin,
+    stdin_is_redirected,
+)
 from dsx_companion.display import is_terminal, tell, write
 from dsx_companion.language import tr
 
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
 
 # A penalty on the prompt would fall on the end marker, and replies would ramble.
 PENALTY = {"repetition_penalty": 1.1, "penalize_prompt": False}
-MAX_CHARACTERS = 10_000_000  # in one message from stdin
 
 
 def add_commands(commands: Commands) -> None:
@@ -75,12 +76,12 @@ def add_commands(commands: Commands) -> None:
 
 def _chat(options: argparse.Namespace) -> None:
     if (prompt := options.prompt) == "-":
-        prompt = _read(whole=True).rstrip("\n") if sys.stdin else ""
+        prompt = read_stdin(whole=True).rstrip("\n") if sys.stdin else ""
     if prompt is not None and not prompt.strip():
         raise ValueError(
             "the prompt is empty: ask something, or leave it out to hold a conversation"
         )
-    if options.prompt not in (None, "-") and _is_fed():
+    if options.prompt not in (None, "-") and stdin_is_redirected():
         tell(
             tr(
                 "(With a PROMPT, the model does not see stdin. To ask about a file, "
@@ -164,7 +165,7 @@ def _talk(conversation: "Conversation") -> None:
             f"请输入消息。Ctrl-C 打断回复，{leave} 退出。",
         )
     )
-    ask, was_warned = _asker(), False
+    ask, was_warned = line_editor(), False
     while True:
         try:
             question = ask()
@@ -185,28 +186,10 @@ def _talk(conversation: "Conversation") -> None:
             tell(f"dsx: {error}")
 
 
-def _asker() -> Callable[[], str]:
-    """A prompt with arrow keys and a history, at which a paste is one message."""
-    from prompt_toolkit import PromptSession, key_binding, keys, output
-
-    bindings = key_binding.KeyBindings()
-
-    @bindings.add("enter")
-    def enter(event: key_binding.KeyPressEvent) -> None:
-        # Not every terminal marks a paste, but more of it is then waiting to be read.
-        if any(k.key != keys.Keys.CPRResponse for k in event.key_processor.input_queue):
-            event.current_buffer.insert_text("\n")
-        else:
-            event.current_buffer.validate_and_handle()
-
-    screen = output.create_output(always_prefer_tty=True)  # not a saved transcript
-    return PromptSession[str]("> ", key_bindings=bindings, output=screen).prompt
-
-
 def _answer_lines(conversation: "Conversation") -> None:
     """From a pipe or a file. Ctrl-C stops one reply, and two in a row stop it all."""
     was_stopped = False
-    while line := _read(whole=False):
+    while line := read_stdin(whole=False):
         try:
             if line.strip():
                 _answer(conversation, line.removesuffix("\n"))
@@ -215,30 +198,6 @@ def _answer_lines(conversation: "Conversation") -> None:
             if was_stopped:
                 raise
             was_stopped = True
-
-
-def _is_fed() -> bool:
-    """Whether stdin is a pipe or a file. It is not read: a shell's loop may own it."""
-    with suppress(AttributeError, OSError, ValueError):  # closed, or not a real stream
-        status = os.fstat(sys.stdin.fileno())
-        return stat.S_ISFIFO(status.st_mode) or stat.S_ISREG(status.st_mode)
-    return False
-
-
-def _read(whole: bool) -> str:
-    """One line of stdin, or all of it, as UTF-8 with any system's line ends."""
-    stdin = sys.stdin
-    if isinstance(stdin, io.TextIOWrapper) and stdin.encoding != "utf-8-sig":
-        stdin.reconfigure(encoding="utf-8-sig", errors="strict", newline=None)
-    with suppress(UnicodeDecodeError):
-        text = (stdin.read if whole else stdin.readline)(MAX_CHARACTERS + 1)
-        if len(text) > MAX_CHARACTERS:
-            raise ValueError(
-                f"a message has over {MAX_CHARACTERS:,} characters: shorten it"
-            )
-        if "\0" not in text:
-            return text
-    raise ValueError("the input is not UTF-8 text: save it as UTF-8")
 
 
 def _answer(conversation: "Conversation", question: str) -> None:

@@ -11,7 +11,7 @@ from prompt_toolkit.input import create_pipe_input
 from dsx_companion import chat, load_model, save_model, set_language
 from dsx_companion.checkpoints import hub
 from dsx_companion.cli import chat as command
-from dsx_companion.cli import main
+from dsx_companion.cli import main, terminal_input
 from tests.generation.test_chat import TEMPLATE, talker, user
 from tests.tiny_hub import save_tiny
 
@@ -32,7 +32,7 @@ def run(tmp_path, monkeypatch, capsys):
                 raise key
 
             monkeypatch.setattr(command, "is_terminal", lambda s: s is sys.stdin)
-            monkeypatch.setattr(command, "_asker", lambda: ask)
+            monkeypatch.setattr(command, "line_editor", lambda: ask)
         brief = ["--max-new-tokens", "5", "--temperature", "0"]
         brief += ["--repetition-penalty", "1"]
         main(["chat", "--model", str(tmp_path), *brief, *arguments])
@@ -188,7 +188,7 @@ def test_the_switch_for_thinking(run, tmp_path):
 
 @pytest.mark.parametrize("arguments", [[], ["-"]])
 def test_endless_input_is_refused(run, monkeypatch, arguments):
-    monkeypatch.setattr(command, "MAX_CHARACTERS", 9)
+    monkeypatch.setattr(terminal_input, "MAX_CHARACTERS", 9)
     with pytest.raises(SystemExit, match="over 9 characters"):
         run(*arguments, piped=b"x" * 20)
 
@@ -197,7 +197,7 @@ def test_endless_input_is_refused(run, monkeypatch, arguments):
 def test_a_paste_is_one_message(keys):
     def paste():
         with create_pipe_input() as keyboard, create_app_session(keyboard):
-            ask = command._asker()
+            ask = terminal_input.line_editor()
             keyboard.send_text(keys)
             return ask()
 
