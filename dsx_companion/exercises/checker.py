@@ -30,9 +30,9 @@ def check(name: str, answer: Callable[..., Any]) -> Result:
     """Try the function `answer` on the inputs of the exercise called `name`.
 
     It shows its verdict, in a notebook or a script, and returns it with `.passed` and
-    `.message`. A wrong answer gets the smallest input that it fails on, and what it
-    printed there. An error in it is explained, not raised. An endless loop is stopped,
-    and an answer that breaks a rule of the task fails.
+    `.message`. For a wrong answer, it shows the smallest input on which the function
+    fails, and anything that it printed. An error in it is explained, not raised. An
+    endless loop is stopped, and an answer that breaks a rule of the task fails.
     """
     result = _mark(name, answer)
     result.show()

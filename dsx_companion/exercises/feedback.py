@@ -127,7 +127,7 @@ def diagnose(expected: Any, outcome: Outcome) -> str:
 def _why_stopped(reason: Reason) -> str:
     return {
         Reason.LOOP: tr(
-            "Does every turn of its loop bring it nearer to the end?",
+            "Does every pass through its loop bring it nearer to the end?",
             "循环每执行一轮，是不是都离结束更近了一步？",
         ),
         Reason.MEMORY: tr(

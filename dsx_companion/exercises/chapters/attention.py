@@ -75,7 +75,7 @@ EXERCISES = [
         (
             Mistake(
                 lambda q, k, v: scores(q, k).softmax(-1) @ v,
-                "there is no mask, so tokens read their future.",
+                "there is no mask, so tokens attend to later ones.",
                 "没有加掩码，词元看到了后面的内容。",
             ),
             Mistake(
@@ -97,7 +97,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda q, k, v: scores(q, k).tril().softmax(-1) @ v,
-                "a score of 0 still gets weight. Hide the future with minus infinity.",
+                "a score of 0 still gets weight. Set the scores of later tokens to "
+                "-inf.",
                 "分数为 0 照样能分到权重，要用负无穷来遮。",
             ),
             Mistake(
@@ -107,7 +108,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda q, k, v: hiding(future_mask(q, k).T, q, k).softmax(-1) @ v,
-                "the mask hides the past. The future lies above the diagonal.",
+                "the mask hides the earlier tokens. The later ones lie above the "
+                "diagonal.",
                 "遮住的是前文，该遮的是对角线上方。",
             ),
             Mistake(
@@ -123,7 +125,7 @@ EXERCISES = [
             ),
             Mistake(
                 lambda q, k, v: hiding(future_mask(q, k), q, k).softmax(1) @ v,
-                "dim=1 is the keys only when there is no batch. Use dim=-1.",
+                "dim=1 is the keys' dimension only when there is no batch. Use dim=-1.",
                 "只有不带批次时，dim=1 才是键所在的维度，应该用 dim=-1。",
             ),
             Mistake(

@@ -53,8 +53,8 @@ EXERCISES = [
         (
             Mistake(
                 by_shape,
-                "a square matrix fits either way round, so its shape cannot tell you. "
-                "Ask what kind of layer it is.",
+                "a square matrix has the same shape when transposed, so the shape "
+                "cannot tell you. Decide by the kind of layer.",
                 "方阵转不转置形状都对得上，光看形状判断不了，要看层的类型。",
             ),
             Mistake(
@@ -91,7 +91,8 @@ EXERCISES = [
         (
             Mistake(
                 off_by(lambda V, T, C, n: V * C),
-                "the head is counted too. It is tied, so it adds nothing.",
+                "the head is counted too. It shares the token table's matrix, so it "
+                "adds nothing.",
                 "输出头也算进去了。它和嵌入表共享权重，不增加参数。",
             ),
             Mistake(

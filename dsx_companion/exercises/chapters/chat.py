@@ -196,7 +196,8 @@ EXERCISES = [
             ),
             Mistake(
                 matching_anywhere,
-                "ids that match after a difference do not count. Stop at the first.",
+                "ids that match after a difference do not count. Stop at the first "
+                "difference.",
                 "出现不同之后，再相同的 ID 也不算数，要在第一处不同就停下。",
             ),
         ),

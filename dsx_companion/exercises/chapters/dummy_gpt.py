@@ -67,7 +67,7 @@ EXERCISES = [
             ),
             Mistake(
                 lambda logits: logits[:, -1].max(dim=-1).values,
-                "these are the best scores. Return where they are, with argmax.",
+                "these are the best scores. Return their indices, with argmax.",
                 "这是最高的分数本身，应该用 argmax 返回它的下标。",
             ),
             Mistake(

@@ -51,14 +51,14 @@ EXERCISES = [
         (
             Mistake(
                 lambda ids, mask: labels_of(ids[1:], mask[:-1]),
-                "the ids have moved by one and the mask has not, so the answer's "
-                "first token is never scored. Move both.",
+                "the ids are shifted by one and the mask is not, so the answer's "
+                "first token is never scored. Shift both.",
                 "ID 错开了一位，掩码却没有，回答的第一个词元就漏掉了。两者要一起错开。",
             ),
             Mistake(
                 lambda ids, mask: labels_of(ids, mask),
-                "nothing has moved. A target is the id after its input, so the first "
-                "id is no target.",
+                "the ids are not shifted. A target is the id after its input, so the "
+                "first id is never a target.",
                 "没有错开。目标是输入的下一个 ID，所以第一个 ID 不是目标。",
             ),
             Mistake(
@@ -68,7 +68,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda ids, mask: labels_of(ids, [not m for m in mask])[1:],
-                "this scores all but the answer. True in the mask means scored.",
+                "this scores everything except the answer. True in the mask means "
+                "that a token is scored.",
                 "正好反了，回答以外的词元都在计分。掩码里的 True 表示要计分。",
             ),
         ),
@@ -110,7 +111,8 @@ EXERCISES = [
         (
             Mistake(
                 lambda p, q: divergences(q, p).mean(),
-                "p and q are swapped. The untuned model's p weights the sum.",
+                "p and q are swapped. Each term is multiplied by p, the untuned "
+                "model's probability.",
                 "p 和 q 反了。求和的权重应该是未微调模型的 p。",
             ),
             Mistake(

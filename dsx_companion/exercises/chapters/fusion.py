@@ -126,8 +126,8 @@ EXERCISES = [
                 lambda tokens: [
                     int(tokens.index(token) > tokens.index("[SEP]")) for token in tokens
                 ],
-                "index() finds a token's first copy, and tokens repeat. "
-                "Go by place, with enumerate.",
+                "index() finds a token's first copy, and tokens repeat. Use enumerate "
+                "to get each token's position.",
                 "index() 只能找到词元第一次出现的地方，而词元会重复。"
                 "请用 enumerate 按位置判断。",
             ),
@@ -143,8 +143,8 @@ EXERCISES = [
                     (sums @ tokens.T).argmax(dim=1),
                     (sums @ positions.T).argmax(dim=1),
                 ),
-                "the largest dot product needs wide vectors. Here, find the pair "
-                "whose sum is at the smallest distance.",
+                "taking the largest dot product works only for wide vectors. Here, "
+                "find the pair whose sum is at the smallest distance.",
                 "取最大点积的办法只适用于很宽的向量，这里要找距离最近的那个组合。",
             ),
             Mistake(
@@ -162,7 +162,8 @@ EXERCISES = [
             ),
             Mistake(
                 divide_by_the_tokens,
-                "the pair's number was divided by the wrong table's length.",
+                "to turn the best pair's index into a token and a position, this "
+                "divides by the wrong table's length.",
                 "从组合的编号还原词元和位置时，除错了表的长度。",
             ),
         ),

@@ -116,7 +116,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda logits, t: overflowing_softmax(logits - logits.max() / t, 1),
-                "only the largest logit is divided. Put the subtraction in brackets.",
+                "only the largest logit is divided. Put the subtraction in "
+                "parentheses.",
                 "只有最大值除以了温度，减法外面少了括号。",
             ),
             Mistake(
@@ -148,7 +149,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda probs, p: drop_the_crossing_token(probs, p - 1e-6),
-                "the token that reaches p was dropped. Test the total before each one.",
+                "the token that reaches p was dropped. Keep a token if the total of "
+                "those before it is below p.",
                 "让累计概率达到 p 的那个词元被丢掉了，应该看排在它之前的概率之和。",
             ),
             Mistake(

@@ -70,12 +70,14 @@ EXERCISES = [
         (
             Mistake(
                 columns,
-                "these are the columns. Each row's first real token is position 0.",
+                "these are the column numbers, which count the padding. Each row's "
+                "first real token is position 0.",
                 "这是列号。每一行的第一个真实词元才是位置 0。",
             ),
             Mistake(
                 lambda mask: columns(mask) * mask,
-                "the padding is 0, but the real tokens still count it.",
+                "the padding gets 0, but the real tokens' positions still count the "
+                "padding.",
                 "填充处是 0 了，但真实词元的位置还是把填充数了进去。",
             ),
             Mistake(
@@ -96,7 +98,7 @@ EXERCISES = [
             ),
             Mistake(
                 lambda mask: padded_positions(mask.T).T,
-                "this counts down the batch. Count along each row.",
+                "this counts along the batch dimension. Count along each row.",
                 "你是沿着批次那一维数的，应该沿着每一行数。",
             ),
         ),
@@ -115,8 +117,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda *tensors: with_mask(None, *tensors),
-                "there is no mask. That is right for one new token, but of several, "
-                "the earlier ones see the later.",
+                "there is no mask. That is right for one new token, but with several, "
+                "the earlier ones would see the later ones.",
                 "没有加掩码。只有一个新词元时没问题，有多个时，前面的会看到后面的。",
             ),
             Mistake(

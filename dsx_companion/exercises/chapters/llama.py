@@ -98,8 +98,8 @@ EXERCISES = [
         (
             Mistake(
                 lambda q, k: scores(q, k.repeat(len(q) // len(k), 1, 1)),
-                "the KV heads are dealt out as 0, 1, 0, 1. Neighbours share one: "
-                "0, 0, 1, 1.",
+                "the query heads get KV heads 0, 1, 0, 1. Neighbouring query heads "
+                "should share one: 0, 0, 1, 1.",
                 "键值头按 0、1、0、1 轮流分配了。应该是相邻的查询头共用：0、0、1、1。",
             ),
             Mistake(

@@ -89,8 +89,8 @@ EXERCISES = [
         (
             Mistake(
                 pairs_where(lambda seen, reached: reached > seen),
-                "this includes pairs that went all the way round in training. No "
-                "angle is new to them.",
+                "this includes pairs that completed a full turn in training. They "
+                "have already seen every angle.",
                 "训练时转满过一圈的维度对也算进来了，可它们什么角度都见过。",
             ),
             Mistake(
@@ -103,7 +103,8 @@ EXERCISES = [
                 pairs_where(
                     lambda seen, reached: (seen < math.tau) & (reached >= seen)
                 ),
-                "a pair that ends exactly where it did in training meets nothing new.",
+                "a pair whose largest angle is the same as in training meets no new "
+                "angle.",
                 "恰好停在训练时终点上的维度对，并没有遇到新角度。",
             ),
             Mistake(
@@ -115,7 +116,7 @@ EXERCISES = [
                 pairs_where(
                     lambda seen, reached: (seen < math.tau) & (reached >= math.tau)
                 ),
-                "a pair need not come full circle to meet a new angle. Passing the "
+                "a pair need not complete a turn to meet a new angle. Passing the "
                 "largest angle of training is enough.",
                 "不必转满一圈才算遇到新角度，超过训练时的最大角度就算。",
             ),
@@ -133,7 +134,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda base, width, factor: base * factor ** ((width - 2) / width),
-                "the exponent is upside down. It has to undo the last pair's own.",
+                "the exponent's fraction is upside down. It must cancel the exponent "
+                "in the last pair's frequency.",
                 "指数写倒了，它应当抵消最后一对自己的指数。",
             ),
             Mistake(
@@ -148,8 +150,9 @@ EXERCISES = [
             ),
             Mistake(
                 lambda base, width, factor: base / factor ** (width / (width - 2)),
-                "a smaller base raises the frequencies.",
-                "底数变小，频率反而更高。",
+                "this makes the base smaller, which raises the frequencies. It should "
+                "be larger.",
+                "这样底数变小了，频率反而更高。底数应该变大。",
             ),
         ),
     ),
@@ -160,7 +163,8 @@ EXERCISES = [
         (
             Mistake(
                 blended(lambda f, factor, share: f.lerp(f / factor, share)),
-                "the blend runs on outside its band. Keep the share between 0 and 1.",
+                "the blending continues outside the middle band. Keep the share "
+                "between 0 and 1.",
                 "过渡延伸到了区间之外，比例要限制在 0 和 1 之间。",
             ),
             Mistake(

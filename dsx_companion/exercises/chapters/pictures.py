@@ -67,7 +67,8 @@ EXERCISES = [
         (
             Mistake(
                 lambda h, w, size, merge: (h // (size * merge)) * (w // (size * merge)),
-                "this drops the picture's edges. Padding rounds each side up.",
+                "this drops the picture's edges. They are padded instead, so round "
+                "each side up.",
                 "这样把图片的边缘丢掉了。要填充，所以每条边都向上取整。",
             ),
             Mistake(
@@ -82,7 +83,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda h, w, size, merge: picture_tokens(h, w, size, 1),
-                "this counts patches. A token covers `merge` of them each way.",
+                "this counts patches. A token covers a square of `merge` by `merge` "
+                "patches.",
                 "这是图像块的个数。一个词元在两个方向上各覆盖 merge 个图像块。",
             ),
         ),
@@ -99,7 +101,8 @@ EXERCISES = [
             ),
             Mistake(
                 join_by_columns,
-                "the patches go down first. They were listed left to right.",
+                "this lays the patches out from top to bottom. They are listed from "
+                "left to right.",
                 "你先往下排了，而图像块是从左到右排列的。",
             ),
             Mistake(
@@ -117,7 +120,8 @@ EXERCISES = [
         (
             Mistake(
                 lambda y, x, h, w: token_at(x, y, w, h),
-                "this counts down first. The tokens run left to right, 8 to a line.",
+                "this counts from top to bottom first. The tokens run from left to "
+                "right, 8 to a row.",
                 "你是先往下数的。词元从左到右排列，每排 8 个。",
             ),
             Mistake(
@@ -127,7 +131,7 @@ EXERCISES = [
             ),
             Mistake(
                 lambda y, x, h, w: (32 * (32 * y // h) + 32 * x // w) // 16,
-                "this merges 16 patches in a line. A token covers a square of 4 by 4.",
+                "this merges 16 patches of one row. A token covers a square of 4 by 4.",
                 "你合并的是一排里相连的 16 个图像块，而一个词元覆盖的是 4 × 4 的方块。",
             ),
             Mistake(

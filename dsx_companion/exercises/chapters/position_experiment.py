@@ -68,12 +68,14 @@ EXERCISES = [
             ),
             Mistake(
                 beaten_if(lambda ours, theirs: min(ours) < min(theirs)),
-                "this compares the best seeds. Put our worst against their best.",
+                "this compares the two best seeds. Compare our worst seed with the "
+                "other scheme's best.",
                 "你比较的是双方最好的种子，应该拿自己最差的去比对方最好的。",
             ),
             Mistake(
                 beaten_if(lambda ours, theirs: max(ours) < max(theirs)),
-                "this compares the worst seeds. Put our worst against their best.",
+                "this compares the two worst seeds. Compare our worst seed with the "
+                "other scheme's best.",
                 "你比较的是双方最差的种子，应该拿自己最差的去比对方最好的。",
             ),
             Mistake(
@@ -113,7 +115,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda table, n: blend(table, n, lambda part: (part, 1 - part)),
-                "the shares are swapped. The nearer old row should count for more.",
+                "the two weights are swapped. The nearer old row should get the "
+                "larger one.",
                 "两行的比例弄反了，离得近的旧行应该占得多。",
             ),
             Mistake(
@@ -121,7 +124,7 @@ EXERCISES = [
                     table, n, lambda part: (part.ceil() - part, part)
                 ),
                 "a new row that lands exactly on an old one came out as zeros. The "
-                "two shares must always add up to 1.",
+                "two weights must always add up to 1.",
                 "恰好落在旧行位置上的那些行变成了全零。两行的比例加起来必须总是 1。",
             ),
             Mistake(

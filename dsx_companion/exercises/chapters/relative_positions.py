@@ -82,7 +82,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda slopes, length: -slopes[:, None, None] * offsets(length),
-                "later keys get a bonus. Take the absolute value of the offset.",
+                "later keys get a positive bias. Take the absolute value of the "
+                "offset.",
                 "后面的键反而加了分，位置差应该取绝对值。",
             ),
             Mistake(
@@ -154,8 +155,8 @@ EXERCISES = [
         (
             Mistake(
                 pairs_to_halves,
-                "this converts pairs to halves. Past a head width of 4, the way back "
-                "is a different order.",
+                "this converts pairs to halves. For heads wider than 4, converting "
+                "back needs a different order.",
                 "这是从 pairs 转到 halves。头宽度大于 4 时，反过来要用另一种排列。",
             ),
             Mistake(

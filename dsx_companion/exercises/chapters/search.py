@@ -71,12 +71,14 @@ EXERCISES = [
         (
             Mistake(
                 lambda x, is_real: x.amax(dim=1),
-                "the padding takes part, and sometimes wins.",
-                "填充也参与了比较，有时还赢了。",
+                "the maximum includes the padding, which is sometimes the largest. "
+                "Mask it first.",
+                "填充也参与了比较，有时它就成了最大值。应该先把它遮住。",
             ),
             Mistake(
                 lambda x, is_real: (x * is_real[..., None]).amax(dim=1),
-                "padding set to 0 wins where all real values are negative. Use -inf.",
+                "padding set to 0 becomes the maximum where all real values are "
+                "negative. Use -inf.",
                 "把填充置为 0，某个维度全是负数时它就成了最大值。应该用负无穷。",
             ),
             Mistake(
@@ -93,7 +95,8 @@ EXERCISES = [
         (
             Mistake(
                 lambda a, b, t: _loss(_cosines(a, b) / t),
-                "only the questions pick notes. Add the loss of the transposed logits.",
+                "this scores only each question's choice of note. Add the other "
+                "direction: the loss of the transposed logits.",
                 "只算了问题挑笔记的损失。把 logits 转置，再算一次笔记挑问题的。",
             ),
             Mistake(

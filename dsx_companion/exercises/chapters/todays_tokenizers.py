@@ -164,14 +164,14 @@ EXERCISES = [
         (
             Mistake(
                 count_pieces,
-                "that counts the pieces that occur in the word. A cut is a whole row "
-                "of them, from the first letter to the last.",
+                "that counts the pieces that occur in the word. A cut is a sequence "
+                "of pieces that spells the whole word.",
                 "你数的是词里出现了多少个片段。一种切法，是从头接到尾的一整串片段。",
             ),
             Mistake(
                 lambda word, vocabulary: min(1, count_cuts(word, vocabulary)),
-                "that only finds out whether there is a cut. Add up the ways to reach "
-                "each place, where `unigram` keeps the best.",
+                "that only finds out whether there is a cut. At each place, `unigram` "
+                "keeps only the best way to get there. Add up all the ways instead.",
                 "这只判断了能不能切。`unigram` 在每个位置取最好的一条，这里要把各条"
                 "路的走法数加起来。",
             ),

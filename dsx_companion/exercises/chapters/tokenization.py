@@ -165,14 +165,14 @@ EXERCISES = [
         (
             Mistake(
                 longest_first,
-                "this takes the longest token that fits. BPE replays the merges in "
+                "this takes the longest token that fits. BPE applies the merges in "
                 "the order they were learned.",
-                "这是最长匹配。BPE 要按学到的顺序重放合并规则。",
+                "这是最长匹配。BPE 要按学到的顺序应用合并规则。",
             ),
             Mistake(
                 leftmost_first,
-                "the leftmost pair is merged first. The earliest merge goes first, "
-                "wherever it stands.",
+                "the leftmost pair is merged first. The merge that was learned first "
+                "goes first, wherever its pair stands.",
                 "你先合并了最左边的一对。应该先用最早学到的规则，不管它出现在哪里。",
             ),
             Mistake(

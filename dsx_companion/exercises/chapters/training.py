@@ -137,7 +137,8 @@ EXERCISES = [
             ),
             Mistake(
                 lambda logits, y: -at_targets(logits.log_softmax(1), y).mean(),
-                "softmax runs over the positions. It belongs on the last dimension.",
+                "softmax runs over the positions. It belongs on the last dimension, "
+                "the vocabulary.",
                 "softmax 做在了位置这一维上，应该做在最后一维（词表）上。",
             ),
             Mistake(
