@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
         action="append",
         metavar="SOURCE",
         help="gpt2 (the default), smollm2, gpt-4o, a hub name, a folder or a "
-        "tokenizer's file. Give it again to compare. Only that is downloaded",
+        "tokenizer's file. Repeat it to compare several. No weights are downloaded",
     )
     add("--encoding", metavar="E", help="the files' encoding (default: detected)")
     add("--json", action="store_true", help="print one JSON object in place of tables")

@@ -22,7 +22,7 @@ def add_commands(commands: Commands) -> None:
         required=True,
         metavar="SOURCE",
         help="gpt2, smollm2, a hub name or a folder. A small model runs in the page "
-        "as you type; a larger one is shown as a recorded pass",
+        "as you type; for a larger one, it shows a recording of one forward pass",
     )
     add(
         "--out",
@@ -33,10 +33,14 @@ def add_commands(commands: Commands) -> None:
     add(
         "--text",
         action="append",
-        help="the text to look at; repeat it for a button for each "
+        help="the text to look at; repeat the option to get a button for each text "
         "(default: a few tokens that the model writes)",
     )
-    add("--chat", action="store_true", help="record the answer to TEXT as a message")
+    add(
+        "--chat",
+        action="store_true",
+        help="send TEXT as a chat message, and record the model's answer",
+    )
     add("--overwrite", action="store_true", help="replace FILE.html if it exists")
     explore.set_defaults(run=_explore)
 

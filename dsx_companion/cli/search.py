@@ -28,10 +28,10 @@ def add_commands(commands: Commands) -> None:
         "which downloads 480 MB once)",
     )
     for kind in ("query", "passage"):
-        about = f"what the model reads before each {kind} (default: its own prompt)"
+        about = f"text to put before each {kind} (default: the model's own)"
         add(f"--{kind}-prompt", metavar="S", help=about)
     add("--encoding", metavar="NAME", help="the files' encoding (default: detected)")
-    add("--no-cache", action="store_true", help="keep no vectors, and use none kept")
+    add("--no-cache", action="store_true", help="neither read nor save cached vectors")
     parser.set_defaults(run=_search)
 
 

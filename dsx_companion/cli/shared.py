@@ -44,16 +44,17 @@ def add_sampling(
         "--temperature",
         type=float,
         metavar="X",
-        help=f"0 is the likeliest token; higher is wilder (default: {temperature})",
+        help="0 always takes the likeliest token; higher is more random "
+        f"(default: {temperature})",
     )
-    add("--top-k", type=int, metavar="K", help="draw from the K likeliest tokens")
+    add("--top-k", type=int, metavar="K", help="sample from the K likeliest tokens")
     add(
         "--top-p",
         type=float,
         metavar="P",
-        help="draw from the fewest tokens whose probabilities reach P",
+        help="sample from the likeliest tokens whose probabilities add up to P",
     )
-    add("--seed", type=int, metavar="N", help="get the same text every time")
+    add("--seed", type=int, metavar="N", help="the same seed gives the same text")
 
 
 def sampling_of(options: argparse.Namespace) -> dict[str, Any]:

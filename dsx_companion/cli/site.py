@@ -33,8 +33,12 @@ def add_commands(commands: Commands) -> None:
     )
     sync.set_defaults(run=_sync)
 
-    store = commands.add_parser("store", help="run pages and keep their outputs")
-    compare = commands.add_parser("compare", help="hold stored outputs to the last run")
+    store = commands.add_parser(
+        "store", help="run the book's pages and store their outputs"
+    )
+    compare = commands.add_parser(
+        "compare", help="compare the pages' stored outputs with their last run"
+    )
     for command in (store, compare):
         command.add_argument(
             "notebooks", nargs="*", type=Path, metavar="NOTEBOOK", help="default: all"
@@ -42,7 +46,7 @@ def add_commands(commands: Commands) -> None:
     for flag, meaning in (
         ("--stale", "only pages whose outputs are missing or out of date"),
         ("--force", "replace outputs even where they agree with the new ones"),
-        ("--no-run", "take each page's last run, from _build/runs"),
+        ("--no-run", "use each page's last run, in _build/runs"),
     ):
         store.add_argument(flag, action="store_true", help=meaning)
     store.set_defaults(run=_store)
@@ -65,11 +69,12 @@ def add_commands(commands: Commands) -> None:
     serve.add_argument("--port", type=int, default=8000, help="default: 8000")
     serve.set_defaults(run=_serve)
 
-    fetch = commands.add_parser("fetch", help="download every model of the book")
+    fetch = commands.add_parser("fetch", help="download every model that the book uses")
     fetch.add_argument(
         "--to",
         metavar="DIR",
-        help="also copy them here, to be HF_HUB_CACHE where there is no network",
+        help="also copy the models into DIR; on a machine with no network, set "
+        "HF_HUB_CACHE to that folder",
     )
     fetch.set_defaults(run=_fetch)
 

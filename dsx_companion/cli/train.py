@@ -24,10 +24,16 @@ def add_commands(commands: Commands) -> None:
         "files",
         nargs="+",
         metavar="FILE",
-        help="text or JSON Lines files, folders of them, or songci or shakespeare",
+        help="text, PDF, Word or JSON Lines files, folders of them, or a corpus that "
+        "comes with the book: songci or shakespeare",
     )
     add("--out", required=True, metavar="DIR", help="the folder to save the model in")
-    add("--tokenizer", choices=TOKENIZERS, help="default: char")
+    add(
+        "--tokenizer",
+        choices=TOKENIZERS,
+        help="char (the default) makes each character a token; bpe learns subwords "
+        "from your text; gpt2 is GPT-2's",
+    )
     add(
         "--preset",
         choices=PRESETS,
@@ -36,10 +42,16 @@ def add_commands(commands: Commands) -> None:
     add(
         "--position",
         metavar="P",
-        help="none, learned, sinusoidal, relative, rope (the default) or alibi",
+        help="the position scheme: none, learned, sinusoidal, relative, rope (the "
+        "default) or alibi",
     )
-    add("--context", type=int, metavar="N", help="tokens in a window")
-    add("--steps", type=int, metavar="N", help="default: by the preset and the text")
+    add("--context", type=int, metavar="N", help="the context length, in tokens")
+    add(
+        "--steps",
+        type=int,
+        metavar="N",
+        help="training steps (default: the preset's, or fewer for a short text)",
+    )
     add_run_options(train)
     train.set_defaults(run=_train)
 
@@ -47,15 +59,15 @@ def add_commands(commands: Commands) -> None:
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     """The options of every command that trains."""
     add = parser.add_argument
-    add("--seed", type=int, metavar="N", help="default: 0")
+    add("--seed", type=int, metavar="N", help="the random seed (default: 0)")
     add(
         "--device", metavar="D", help="cpu, cuda or mps (default: cuda if there is one)"
     )
     add(
         "--encoding",
         metavar="E",
-        help="the files' encoding (default: detected); "
-        "utf-8:replace also goes past bad bytes",
+        help="the files' encoding (default: detected); utf-8:replace replaces bad "
+        "bytes instead of stopping",
     )
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", action="store_true", help="go on with the run saved in DIR")
