@@ -22,9 +22,10 @@ _TICK = (
 def claim(sentence: str) -> Iterator[None]:
     """Show `sentence` with a tick, if the `assert` lines under it hold.
 
-    Write `with claim("Each row adds up to 1."):` and indent them. If one fails, or
-    raises anything else, the sentence is shown as no longer true and the notebook goes
-    on. Where `DSX_STRICT_CLAIMS` is set, as in the book's build, that is an error.
+    Write `with claim("Each row adds up to 1."):` and indent the `assert` lines below
+    it. If one fails, or raises anything else, the sentence is shown as no longer true
+    and the notebook goes on. Where `DSX_STRICT_CLAIMS` is set, as in the book's build,
+    that is an error.
     """
     try:
         yield

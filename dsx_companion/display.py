@@ -39,7 +39,7 @@ def show_version() -> None:
 
 
 def print_red(text: object) -> None:
-    """Print any object: red in a notebook or terminal, plain if piped or `NO_COLOR`."""
+    """Print any object in red, unless the output is piped or `NO_COLOR` is set."""
     coloured = not os.environ.get("NO_COLOR") and (
         in_notebook() or is_terminal(sys.stdout)
     )

@@ -18,8 +18,8 @@ from dsx_companion.embeddings._lookup import (
 class InputEmbedding(gpt.InputEmbedding):
     """Ids `(B, T)` to vectors `(B, T, C)`: token plus position, then dropout.
 
-    `n_segments=2` and `layer_norm=True` make it BERT's. Positions count from 0,
-    and every token is in segment 0, unless the call says otherwise.
+    `n_segments=2` and `layer_norm=True` give BERT's input. Positions count from 0, and
+    every token is in segment 0, unless you call it with `positions` or `segments`.
     """
 
     position: PositionScheme

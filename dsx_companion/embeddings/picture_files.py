@@ -34,8 +34,8 @@ def read_picture(path: FilePath, longest: int = 336, patch_size: int = 14) -> "T
     side is then rounded to a whole number of patches. Nothing is cropped.
 
     It reads JPEG, PNG, WebP, GIF, BMP and TIFF, of up to 178 million pixels. A camera's
-    rotation and colour profile are applied, and what is transparent becomes white.
-    Of an animation or of several pages, it reads the first.
+    rotation and colour profile are applied, and what is transparent becomes white. If
+    the file has several frames or pages, only the first is read.
     """
     check_int("longest", longest)
     check_int("patch_size", patch_size)

@@ -23,10 +23,11 @@ _STAGES: dict[str, tuple[Point, str]] = {
 
 @styled
 def draw_pipeline(*lit: str) -> Picture:
-    """The pipeline diagram, with the named stages lit, or all of them in colour.
+    """The diagram from text to next token, with the named stages highlighted.
 
     The stages are `text`, `tokens`, `ids`, `token_vectors`, `position_vectors`,
     `input_embeddings`, `decoder`, `logits` and `next_token`.
+    If none is named, all are drawn in colour.
     """
     for stage in lit:
         if str(stage) not in _STAGES:

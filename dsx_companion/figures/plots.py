@@ -57,9 +57,10 @@ def plot_lines(
     """One curve for each name in `lines`, over `x` or over 0, 1, 2, ...
 
     `lines` maps each name to a list, an array or a tensor; the names in `dashed` get a
-    dashed line. `alt` describes the plot to a screen reader. End a cell on the result
-    to show it, or call its `.save(path)`. A very long curve is drawn through the
-    highest and lowest points of each thin slice, so no spike is lost.
+    dashed line. `alt` describes the plot to a screen reader. To show the plot, make
+    this call the last line of a cell; `.save(path)` writes it to a file. A very long
+    curve is drawn through the highest and lowest points of each thin slice, so no spike
+    is lost.
     """
     steps = None if x is None else shaped(as_array(x), "x", (None,))
     curves = named_series(lines, "lines", None if steps is None else len(steps))

@@ -36,13 +36,13 @@ def read_text(
 
     `"songci"` and `"shakespeare"` are the shipped corpora. JSON, CSV and Parquet give
     the `text` or the `messages` of each record. PDF, Word, HTML and notebooks give the
-    text that a person sees. The limit is 200 MB in all. Hidden files, keys, links out
-    of a folder and whatever `.gitignore` lists are left out, unless you name them.
+    text that a person sees. The limit is 200 MB in all. Hidden files, private keys,
+    links out of a folder and whatever `.gitignore` lists are skipped, unless named.
 
     The encoding is detected unless `encoding` names it. A bad byte is an error, which
     `encoding="utf-8:replace"` turns into U+FFFD. A byte order mark is dropped, and
-    every line ends in a plain newline. Given `on_fault`, one of several files that
-    cannot be read is left out, and that function gets the error's message.
+    every line ends in a plain newline. If you pass `on_fault`, an unreadable file among
+    several is skipped, and `on_fault` is called with the error's message.
 
     The result has `.text`, with `<|endoftext|>` between documents, and `.documents`,
     `.encoding` and `.skipped`. Printing it gives a summary.

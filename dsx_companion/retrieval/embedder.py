@@ -104,8 +104,9 @@ def load_embedder(
     `source` is the folder or hub name of a BERT, RoBERTa or XLM-R model in the layout
     of sentence-transformers. The default reads Chinese, English and many other
     languages, and downloads 480 MB once. A pooling or module that we do not implement
-    is an error that names it. `copy` is as in `load_gpt2`. `query_prompt` and
-    `passage_prompt` replace the model's own in `.prompts`, which a search uses.
+    is an error that names it. `copy` is as in `load_gpt2`. A search puts `query_prompt`
+    before each query, and `passage_prompt` before each passage. They default to the
+    model's own, and are kept in `.prompts`.
 
     `embed` refuses a text of more than `.limit` tokens, unless `truncate=True`.
     `index_files` cuts long documents into passages for you.

@@ -129,9 +129,9 @@ def index_files(
 ) -> Index:
     """Cut files into passages and embed them, for `.search(query, top=5)`.
 
-    That gives a list of hits, the best first, as `search` does. `paths` and `encoding`
-    are as in `read_text`; `model`, `copy` and the prompts are as in `load_embedder`.
-    A file that cannot be read among others is named on stderr.
+    `.search` gives a list of hits, the best first, as `search` does. `paths` and
+    `encoding` are as in `read_text`; `model`, `copy` and the prompts are as in
+    `load_embedder`. An unreadable file among several is skipped, and named on stderr.
 
     Vectors are cached in `~/.cache/dsx` or `DSX_CACHE_DIR`, so a second call embeds
     only the paragraphs that changed. The limit is 200,000 paragraphs and 20 million

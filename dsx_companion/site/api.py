@@ -9,6 +9,7 @@ import re
 from functools import cached_property
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import Any
 
 from docutils import nodes
 from sphinx import addnodes
@@ -46,6 +47,7 @@ def setup(app: Sphinx) -> None:
     app.add_css_file("api.css")
     app.connect("config-inited", _add_styles)
     app.connect("source-read", _expand)
+    app.connect("autodoc-process-signature", _tidy_signature)
     app.connect("doctree-resolved", _link_names)
 
 
@@ -119,6 +121,16 @@ def _names_in(code: str) -> set[str]:
     tree = syntax_tree(code)
     walked = ast.walk(tree) if tree else ()
     return {node.id for node in walked if isinstance(node, ast.Name)}
+
+
+def _tidy_signature(*event: Any) -> tuple[str, str]:
+    """Drop private arguments, and write a dataclass's `<factory>` as valid Python.
+
+    Sphinx cuts a signature that it cannot parse at every comma, even inside a type.
+    """
+    *_, arguments, returned = event
+    arguments = re.sub(r", _\w+: .*(?=\)$)", "", arguments or "")
+    return arguments.replace("<factory>", "..."), returned
 
 
 def _link_names(app: Sphinx, doctree: nodes.document, page: str) -> None:

@@ -98,8 +98,8 @@ class Tokenizer(TiktokenTokenizer):
     bytes, in the order learned), then `special_tokens`; `vocab_size` counts them all.
 
     All three are attributes, so `Tokenizer(t.merges, t.special_tokens, t.byte_order)`
-    rebuilds `t`. Add special tokens at the end, and every id keeps its meaning; add
-    merges, and the special tokens move up to follow them.
+    rebuilds `t`. Appending special tokens changes no id. Appending merges raises the
+    ids of the special tokens, which come after them.
     """
 
     def __init__(
@@ -184,7 +184,7 @@ def gpt2_tokenizer() -> Tokenizer:
     """GPT-2's tokenizer, with its 50,257 ids. Nothing is downloaded.
 
     It gives the ids of `tiktoken.get_encoding("gpt2")`, which fetches the same table.
-    Each call returns a tokenizer of your own.
+    Each call returns a new object, so changing one affects no other.
     """
     own = copy.copy(_gpt2())
     own.merges, own.special_tokens = own.merges.copy(), own.special_tokens.copy()

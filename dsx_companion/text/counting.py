@@ -36,13 +36,12 @@ def count_tokens(
 ) -> TokenCount:
     """Count the tokens of a string, or of the files that `read_text` returned.
 
-    The result has `.tokens`, which is what `encode` gives for each document whole,
-    `.characters` and `.characters_per_token`. `.unknown` counts the characters that
-    become an unknown token, and `.lost` those that get none; whitespace and what is
-    only normalised, such as a capital, are not among them. `.files` holds the same for
-    each file, by name.
+    The result has `.tokens`, `.characters` and `.characters_per_token`. Each document
+    is counted as `encode` would count it. `.unknown` counts the characters that become
+    an unknown token, and `.lost` those that get no token. Neither counts whitespace, or
+    what is only normalised, such as a capital. `.files` has these counts for each file.
 
-    It calls `on_progress` with each number of characters done.
+    After each part of the text, `on_progress` is called with that part's length.
     """
     if not isinstance(tokenizer, BaseTokenizer) or not isinstance(text, str | TextFile):
         raise ValueError(

@@ -28,9 +28,9 @@ _FIRST_SIGN = 0x10000  # no character from here on is a space
 def learn_tokens(tokenizer: BaseTokenizer, text: str, n_tokens: int) -> list[bytes]:
     """The tokens that BPE would learn next from `text`, for `add_tokens`.
 
-    Each joins two earlier tokens, and may be part of a character. There are fewer than
-    `n_tokens` if the pairs that occur five times run out. Of a long text, 400,000
-    characters from all over it are read.
+    Each joins two earlier tokens, and may be part of a character. A pair must occur at
+    least five times, so there may be fewer than `n_tokens`. A long text is sampled:
+    400,000 characters are read, spread evenly over it.
     """
     check_int("n_tokens", n_tokens)
     utf8(text)

@@ -26,16 +26,16 @@ class Chunk(NamedTuple):
 
 
 class BaseTokenizer(ABC):
-    """What `Tokenizer`, `CharTokenizer` and all that `load_tokenizer` opens can do.
+    """The base class of every tokenizer, including those from `load_tokenizer`.
 
     `vocab_size` counts the ids, and `special_tokens` maps each special token's text to
-    its id. `start_ids` are those that the model expects before a text, as Llama does
-    its start token, and `end_ids` follow it, as BERT's [SEP]. Most have none, and
-    `encode` never adds them. `unknown_id` is the unknown token's id, if there is one.
+    its id. `start_ids` go before a text, like Llama's start token, and `end_ids` go
+    after it, like BERT's [SEP]. Most tokenizers have neither, and `encode` never adds
+    them. `unknown_id` is the unknown token's id, if there is one.
 
     `chat_template` is None, or the model's `ChatTemplate`: its Jinja `source`, and the
-    `variables` that it reads, such as `bos_token`. Assign it to give one to another
-    tokenizer. `save` keeps it.
+    `variables` that it reads, such as `bos_token`. You may assign one tokenizer's
+    template to another. `save` keeps it.
     """
 
     vocab_size: int
@@ -62,7 +62,7 @@ class BaseTokenizer(ABC):
         """The ids of `encode`, in an array of the narrowest signed integer type."""
 
     def encode_chunks(self, texts: Iterable[tuple[str, str]]) -> Iterator[Chunk]:
-        """Encode `(name, text)` pairs in bounded memory. No cut changes an id."""
+        """Encode `(name, text)` pairs part by part, with the same ids as `encode`."""
         for name, text in texts:
             for part in split_chunks(text, safe_cut=self._safe_cut):
                 yield Chunk(name, part, self._encode_known(part), [])
@@ -83,12 +83,12 @@ class BaseTokenizer(ABC):
     ) -> list[int]:
         """The ids of a conversation, written by the model's own chat template.
 
-        Each message is a dict such as `{"role": "user", "content": "Hi"}`. One that
-        spells a role marker stays text. `add_generation_prompt` opens the assistant's
-        next turn. If the model wants a start token, the template writes it.
+        Each message is a dict such as `{"role": "user", "content": "Hi"}`. A role
+        marker typed inside a message is encoded as plain text. `add_generation_prompt`
+        opens the assistant's next turn. The template writes any start token.
 
-        `tools` lists functions' JSON schemas, and `variables` are the template's own,
-        as `enable_thinking=False`. A warning names what the template leaves out.
+        `tools` lists functions' JSON schemas, and `variables` go to the template, such
+        as `enable_thinking=False`. A warning names any input that it leaves out.
         """
         values = {"tools": tools, **variables}
         return self._chat.encode(messages, add_generation_prompt, values)
@@ -139,8 +139,8 @@ class BaseTokenizer(ABC):
     def stream(self, ids: Ids, after: Ids = ()) -> Iterator[str]:
         """Yield text as ids arrive, holding bytes back until a character is whole.
 
-        `after` is the prompt that they continue, for the tokenizers that write a
-        word's space only when something comes before it.
+        `after` holds the ids of the prompt. Some tokenizers need it, because they drop
+        the space before the first word of a text.
         """
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         for token_id in as_sequence(ids):
@@ -154,7 +154,7 @@ class BaseTokenizer(ABC):
         """The bytes that one id stands for."""
 
     def token_text(self, token_id: SupportsIndex) -> str:
-        r"""A label for one id: its text, with stray bytes as escapes such as `\xe7`."""
+        r"""One id's text, with part of a character as an escape such as ``\xe7``."""
         return self.token_bytes(token_id).decode("utf-8", "backslashreplace")
 
     def save(self, path: FilePath) -> None:

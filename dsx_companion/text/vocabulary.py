@@ -9,7 +9,7 @@ from dsx_companion._checks import Ids, as_list, checked_ids
 class Vocabulary:
     """A two-way table between tokens and ids: a token's id is its place in the list.
 
-    An unknown token gets the id of `[UNK]` (or `<|unk|>`), and is an error without one.
+    An unknown token gets the id of `[UNK]` (or `<|unk|>`), or else raises an error.
     """
 
     def __init__(self, tokens: Iterable[str]) -> None:

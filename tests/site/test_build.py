@@ -193,6 +193,9 @@ def test_the_api_page_has_every_public_name_or_fails(book):
     assert "dsx_companion.CharTokenizer.encode" in described
     assert "dsx_companion.GPT.state_dict" not in described
     assert soup.select('dt a[href="#dsx_companion.GPT"]')
+    arguments = [argument.text for argument in soup.select("dt .sig-param")]
+    assert "position_options: dict[str, Any] = ..." in arguments
+    assert not [argument for argument in arguments if argument.startswith("_")]
 
     write_api(areas[1:])
     status, output = run(book, ENGLISH)

@@ -27,8 +27,8 @@ _CHIP_COLOURS = (BLUE, GREEN, PURPLE, ORANGE)
 def draw_tokens(tokenizer: BaseTokenizer, text: str) -> Picture:
     """The characters, bytes, tokens and ids of a short `text`, one above another.
 
-    A token that is not whole characters shows what it decodes to alone, U+FFFD.
-    Where the tokenizer changes the text, what it decodes to takes the bytes' place.
+    A token that holds only part of a character is shown as U+FFFD. If the tokenizer
+    changes the text, as by lowercasing it, the decoded text replaces the row of bytes.
     """
     data = _short_bytes(text, MAX_BYTES)
     ids = tokenizer.encode(text)

@@ -32,14 +32,16 @@ def explore(
 ) -> Widget:
     """A figure of what `model` does with a text, from the tokens to the next one.
 
-    Choose a token to see what each head attends to, and each block's guess. End a cell
-    on the call to show it, or keep it as an offline page with `.save("page.html")`.
-    Several texts get a button each; with none, the model writes a few tokens.
+    Choose a token to see what each head attends to, and each block's guess. To show the
+    figure, make this call the last line of a cell. `.save("page.html")` keeps it as an
+    offline page. If `text` is a list, each text gets a button. Without `text`, the
+    model writes a few tokens to start from.
 
-    A small model runs in the page as you type, and the page holds its weights. That
-    is a `GPT` of up to 15 million parameters, 8 blocks and 8 heads, with a `Tokenizer`
-    or a `CharTokenizer`. Any other, such as GPT-2, SmolLM2 or your own `core` model,
-    is shown as a recorded pass over up to 256 tokens, with a map of all its heads.
+    A small model runs in the page as you type, and the page holds its weights. That is
+    a `GPT` of up to 15 million parameters, 8 blocks and 8 heads, with a `Tokenizer` or
+    a `CharTokenizer`. Any other, such as GPT-2, SmolLM2 or your own `core` model, is
+    shown as a recording of one forward pass over up to 256 tokens, with a map of all
+    its heads.
 
     With `chat`, each text is a user's message. The pass is recorded, and covers the
     chat template and up to 32 tokens of the model's likeliest answer.
