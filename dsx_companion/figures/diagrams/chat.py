@@ -105,10 +105,13 @@ def draw_stages() -> Picture:
         (
             tr("3. preference\ntuning", "3. 偏好微调"),
             tr(
-                "make the better of two replies likelier",
-                "两条回答里，让更好的那条更可能出现",
+                "widen the better reply's lead over the worse one",
+                "拉大好回答与差回答之间的差距",
             ),
-            [("↑ It is Paris.", GREEN), ("↓ Look it up.", ORANGE)],
+            [
+                (tr("better: It is Paris.", "好：It is Paris."), GREEN),
+                (tr("worse: Look it up.", "差：Look it up."), ORANGE),
+            ],
         ),
     ]
     sketch = Sketch(height=57)
