@@ -1,7 +1,7 @@
 """Gradient descent for the NumPy text generator, with the gradients written out.
 
-Its decoder is a weighted sum of rows of the two tables. The weights depend on the
-context alone, so they are worked out once, and a step is a few matrix products.
+Its hidden state is a weighted sum of token and position embeddings. The coefficients
+depend only on the context, so they are computed once, and a step is a few matmuls.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 # The token table (V, C), the position table (context_length, C) and the head (V, C).
 Weights = Sequence[np.ndarray]
 
-MAX_LOGITS = 1_000_000  # in one step, which takes every example at once
+MAX_LOGITS = 1_000_000  # in one step, whose batch holds every example
 
 
 @dataclass(frozen=True)

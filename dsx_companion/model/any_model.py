@@ -1,4 +1,4 @@
-"""What the loops need to know of a model: the package's `GPT`, or a reader's own."""
+"""One interface to the package's `GPT` and to a user's own module."""
 
 from typing import Any
 
@@ -9,13 +9,14 @@ from dsx_companion._checks import check_int
 from dsx_companion._torch import evaluating
 from dsx_companion.model.config import GPTConfig
 
-ASSUMED_CONTEXT = 1024  # of a module that has no `context_length`
+ASSUMED_CONTEXT = 1024  # for a module that has no `context_length`
 
 
 class AnyModel:
     """A module from ids `(B, T)` to logits `(B, T, V)`, and its sizes.
 
-    Ours has them in its `config`. Another module is run on one id, to learn its `V`.
+    A `GPT` has the sizes in its `config`. Any other module is run on one id, to find
+    its vocabulary size `V`.
     """
 
     def __init__(self, module: Any) -> None:
@@ -63,6 +64,6 @@ class AnyModel:
             )
             raise ValueError(
                 "model must turn ids (B, T) into one tensor of logits (B, T, V), but "
-                f"for ids (1, 1) it gave {kind}: have forward return the logits alone"
+                f"for ids (1, 1) it gave {kind}: make forward return the logits alone"
             )
         return found.shape[-1]

@@ -1,4 +1,4 @@
-"""What a model computes on the way from ids to logits, noted during one real pass."""
+"""A model's attention weights and hidden states, recorded in one forward pass."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -13,17 +13,18 @@ from dsx_companion._torch import evaluating
 from dsx_companion.core.gpt import Block
 from dsx_companion.model.any_model import AnyModel
 
-MAX_WEIGHTS = 250_000_000  # of attention: 1 GB in float32
+MAX_WEIGHTS = 250_000_000  # attention weights, which take 1 GB in float32
 
 
 @dataclass(frozen=True)
 class Inspection:
-    """What `inspect_model` saw in a model of `L` blocks.
+    """What `inspect_model` recorded in a model of `L` blocks.
 
-    `attention[block, head, query, key]`, `(L, H, T, T)`, has a head for each query
-    head, also where several share their keys. `head_outputs`, `(L, H, T, D)`, are the
-    values that each head mixed. `hidden`, `(L + 1, T, C)`, is the residual stream
-    before the first block and after each, with no final norm. `logits` is `(T, V)`.
+    `attention[block, head, query, key]` has the shape `(L, H, T, T)`. `H` counts the
+    query heads, also in grouped-query attention. `head_outputs`, `(L, H, T, D)`, holds
+    each head's weighted sum of values. `hidden`, `(L + 1, T, C)`, is the residual
+    stream before the first block and after each, with no final norm. `logits` is
+    `(T, V)`.
     """
 
     attention: Tensor
@@ -37,8 +38,8 @@ def inspect_model(model: nn.Module, ids: Ids) -> Inspection:
 
     It takes any model that `load_model` opens, and any that is made of `core`'s
     `Block`, with any position scheme. Dropout and gradients are off for the pass.
-    `model.head(model.norm(seen.hidden))` gives the logits that the model would give
-    if it stopped early. More than 250 million attention weights are refused.
+    `model.head(model.norm(seen.hidden))` is the logit lens: the model's logits if it
+    stopped after each block. More than 250 million attention weights are refused.
     """
     runner = AnyModel(model)
     blocks = [part for part in model.modules() if isinstance(part, Block)]
@@ -52,14 +53,14 @@ def inspect_model(model: nn.Module, ids: Ids) -> Inspection:
     weights, outputs = [], []
     hidden: list[Tensor] = []
 
-    def attend_and_note(attend: Callable, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    def attend_and_record(attend: Callable, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         _, H, T, _ = q.shape
         if (most := int((MAX_WEIGHTS / len(blocks) / H) ** 0.5)) < T:
             raise ValueError(
                 f"the attention of {T:,} tokens is too large to keep: pass at most "
                 f"{most:,} ids to inspect this model"
             )
-        # Attention is `weights @ v`, so an identity matrix beside v yields the weights.
+        # Attention is `weights @ v`, so appending an identity to v returns the weights.
         identity = torch.eye(T).to(v).expand(*v.shape[:2], T, T)
         both = attend(q, k, torch.cat([v, identity], dim=-1))
         weights.append(both[0, :, :, -T:])
@@ -70,7 +71,7 @@ def inspect_model(model: nn.Module, ids: Ids) -> Inspection:
         x, attend = inputs
         if not hidden:
             hidden.append(x[0])
-        return x, partial(attend_and_note, attend)
+        return x, partial(attend_and_record, attend)
 
     with evaluating(model), ExitStack() as hooks:
         for block in blocks:

@@ -1,4 +1,4 @@
-"""A language model that sees: a picture's vectors replace its placeholder tokens."""
+"""A vision-language model: a picture's vectors replace its placeholder tokens."""
 
 import torch
 from PIL.Image import Image
@@ -15,10 +15,11 @@ from dsx_companion.model.vision import VisionTransformer
 
 
 class VisionLanguageModel(GPT):
-    """A `GPT` with a `vision` encoder, and a `projector` from its width to ours.
+    """A `GPT` with a `vision` encoder, whose output a `projector` maps to `emb_dim`.
 
-    Each square of `merge` by `merge` patches is one token. In a prompt, a picture is
-    its `picture_ids`: markers, and a `placeholder` for each of those tokens.
+    Each square of `merge` by `merge` patches becomes one image token. In a prompt,
+    `picture_ids` stands for a picture: it has the special tokens that mark the picture,
+    and one `placeholder` id for each image token.
     """
 
     vision: VisionTransformer  # the loader adds these three
@@ -38,12 +39,15 @@ class VisionLanguageModel(GPT):
         return self.projector(merge_patches(x, across, self.merge))[0]
 
     def expand(self, ids: list[int]) -> list[int]:
-        """A chat template writes one placeholder for a picture: write out the rest."""
+        """Replace each placeholder that the chat template wrote with `picture_ids`."""
         runs = (self.picture_ids if i == self.placeholder else [i] for i in ids)
         return [i for run in runs for i in run]
 
     def read_spliced(self, ids: list[int], vectors: Tensor, cache: KVCache) -> Tensor:
-        """`hidden_states` of a text from its start, with the pictures' `vectors`."""
+        """Prefill `cache`, with `vectors` as the placeholders' embeddings.
+
+        Return the hidden states, as `hidden_states` does.
+        """
         row = torch.tensor([ids], device=vectors.device)
         x = self.embedding.token(row)
         x[row == self.placeholder] = vectors

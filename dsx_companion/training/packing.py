@@ -1,8 +1,8 @@
-"""Several examples as one row: no padding, and a shared beginning is read once.
+"""Sequence packing: several examples in one row, with no padding.
 
-Conversations with one system prompt form a tree. Each token of the tree is stored once,
-keeps its own position, and attends to its own ancestors alone. Loss and gradients are
-those of a padded batch.
+Examples that share a prefix, such as a system prompt, form a prefix tree. Each token of
+the tree is computed once, keeps its position, and attends only to itself and its
+ancestors. The loss and gradients equal those of a padded batch.
 """
 
 import math
@@ -24,7 +24,7 @@ _TOKENS_AT_ONCE = 384
 
 @dataclass(frozen=True)
 class Example:
-    """Some `ids`, and for each whether the model is scored on predicting it."""
+    """Token `ids`, and a loss mask: `scored` says which ids the loss counts."""
 
     ids: Sequence[int]
     scored: Sequence[int]
@@ -35,7 +35,7 @@ class Example:
 
     @property
     def n_scored(self) -> int:
-        return sum(self.scored[1:])  # nothing comes before the first
+        return sum(self.scored[1:])  # the first id is never predicted
 
 
 def packed_loss(model: GPT, examples: Sequence[Example]) -> Tensor:
@@ -44,8 +44,8 @@ def packed_loss(model: GPT, examples: Sequence[Example]) -> Tensor:
 
 
 def packed_logits(model: GPT, examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
-    """The logits before each scored id, `(N, V)`, and those ids."""
-    place_of: dict[tuple[int, int], int] = {}  # (the parent's place, an id): its place
+    """The logits that predict the scored ids, `(N, V)`, and those ids, `(N,)`."""
+    place_of: dict[tuple[int, int], int] = {}  # (parent's index, id) -> index in row
     depths: list[int] = []
     places, targets = [], []
     for example in examples:
@@ -81,7 +81,7 @@ def total_loss(model: GPT, examples: Iterable[Example]) -> float:
 
 
 def packs(examples: Iterable[Example], n_tokens: int) -> Iterator[list[Example]]:
-    """The examples in order, as many at a time as `n_tokens` holds, or one."""
+    """Group the examples in order, up to `n_tokens` each. A longer one is alone."""
     pack: list[Example] = []
     size = 0
     for example in examples:
