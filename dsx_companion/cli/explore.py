@@ -28,7 +28,7 @@ def add_commands(commands: Commands) -> None:
         "--out",
         required=True,
         metavar="FILE.html",
-        help="the page, which works offline",
+        help="the page, which works offline; a small model's page contains its weights",
     )
     add(
         "--text",
