@@ -36,8 +36,9 @@ def read_text(
 
     `"songci"` and `"shakespeare"` are the shipped corpora. JSON, CSV and Parquet give
     the `text` or the `messages` of each record. PDF, Word, HTML and notebooks give the
-    text that a person sees. The limit is 200 MB in all. Hidden files, private keys,
-    links out of a folder and whatever `.gitignore` lists are skipped, unless named.
+    text that a person sees. The limit is 200 MB in all. Hidden files, links out of a
+    folder and whatever `.gitignore` lists are skipped, unless you name them. A file
+    that may hold a secret, such as a private key, is read only if you name it alone.
 
     The encoding is detected unless `encoding` names it. A bad byte is an error, which
     `encoding="utf-8:replace"` turns into U+FFFD. A byte order mark is dropped, and
@@ -74,7 +75,7 @@ def read_text(
                 text, codec = decode(data, str(path), encoding)
                 del data  # a large file should be held once, not twice
                 whole = Document(str(path), text)
-            if path not in finder.named and PRIVATE_KEY.search(whole.text):
+            if not alone and PRIVATE_KEY.search(whole.text):
                 finder.skip(path, SECRET)
                 continue
             found = _wholes_of(whole, codec, errors, finder, alone)

@@ -153,7 +153,7 @@ class RecordReader:
         word = str(weight).strip().lower().removesuffix(".0")
         if word not in ("none", "", "0", "false", "1", "true"):
             self.unread[tr("weights other than 0 and 1", "0 和 1 以外的权重")] = None
-        return word in ("0", "false")
+        return word in ("0", "false") or bool(re.match(r"-\.?\d", word))
 
     def _leave(self, fields: dict[str, Any]) -> None:
         empty: tuple[Any, ...] = (None, "", [])

@@ -13,7 +13,7 @@ from dsx_companion.files.converters import FORMATS
 from dsx_companion.files.corpora import CORPORA
 from dsx_companion.files.decoding import HEAD_BYTES, is_binary
 from dsx_companion.files.tables import holds_conversations
-from dsx_companion.files.unwanted import SECRET, Unwanted, holds_model
+from dsx_companion.files.unwanted import SECRET, Unwanted, has_secret_name, holds_model
 
 # A file with such a name is meant as text, so a fault in it is an error, not a skip.
 TEXT_SUFFIXES = (".txt", ".md", ".jsonl", ".ndjson")
@@ -74,7 +74,7 @@ class FileFinder:
     """
 
     on_fault: Callable[[str], object] | None = None
-    named: Collection[Path] = ()  # what the reader asked for by name is never unwanted
+    named: Collection[Path] = ()  # these are read even if they are hidden or ignored
     skipped: dict[Skipped, None] = field(default_factory=dict)  # a set, in order
     _seen: dict[str, Path] = field(default_factory=dict)
 
@@ -143,6 +143,8 @@ class FileFinder:
                 is_named = path == top or path in self.named
                 if not is_named and (reason := unwanted.why(path)):
                     self.skip(path, reason)
+                elif has_secret_name(path):  # a shell may have named it, for `notes/*`
+                    self.skip(path, SECRET)
                 elif not self._is_new(path):  # this also ends a loop of links
                     continue
                 elif not os.path.exists(path):

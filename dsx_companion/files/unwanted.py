@@ -26,6 +26,10 @@ def holds_model(path: Path) -> bool:
     return os.path.isfile(path / MODEL_MANIFEST)
 
 
+def has_secret_name(path: Path) -> bool:
+    return bool(_SECRET_NAME.fullmatch(path.name)) and not os.path.isdir(path)
+
+
 class Unwanted:
     """Judges what lies under `root`, a folder that the reader named."""
 
@@ -54,7 +58,7 @@ class Unwanted:
         return "a link to what is left out" if is_left_out else None
 
     def _why_by_name(self, path: Path) -> str | None:
-        if _SECRET_NAME.fullmatch(path.name) and not os.path.isdir(path):
+        if has_secret_name(path):
             return SECRET
         on_windows = getattr(path.lstat(), "st_file_attributes", 0)
         is_hidden = path.name.startswith(".") or on_windows & stat.FILE_ATTRIBUTE_HIDDEN

@@ -101,6 +101,14 @@ def test_tools_and_calls_take_the_form_of_transformers(tmp_path):
     assert "周一" in file.text and not file.skipped
 
 
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+@pytest.mark.parametrize("label", [-1, -0.5])
+def test_an_answer_with_a_negative_label_is_not_learned(tmp_path, name, label):
+    record = {"question": Q, "answer": A, "label": label}
+    [document] = read_text(write(tmp_path / name, [record])).documents
+    assert document.messages == [USER, BAD]
+
+
 def test_what_is_not_read_is_named(tmp_path):
     answer = ANSWER | {"reasoning_content": "Hm.", "mood": 1, "weight": 0.5}
     file = read_text(write(tmp_path / "a.jsonl", [{"messages": [answer], "id": 0}]))

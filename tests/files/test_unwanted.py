@@ -66,7 +66,7 @@ def test_an_ignored_folder_is_named_and_can_be_asked_for(tmp_path):
 
 
 @pytest.mark.parametrize("pattern", ["", "**/*"])
-def test_every_secret_is_left_out_and_named_unless_asked_for(tmp_path, pattern):
+def test_every_secret_is_left_out_and_named_unless_it_is_alone(tmp_path, pattern):
     secrets = {
         **dict.fromkeys(
             [".env", "prod.env", "a.env.local", "server.PEM", "id_rsa"], "A=1"
@@ -80,10 +80,13 @@ def test_every_secret_is_left_out_and_named_unless_asked_for(tmp_path, pattern):
         "a.env.js": "1",
     }
     write(tmp_path, secrets | kept)
-    assert names(tmp_path / pattern, tmp_path) == set(kept)
+    expanded_by_a_shell = sorted(tmp_path.iterdir())
+    for source in (tmp_path / pattern, expanded_by_a_shell):
+        assert names(source, tmp_path) == set(kept)
+        summary = str(read_text(source))
+        assert all(f"{name} (may hold a secret)" in summary for name in secrets)
     for name in secrets:
-        assert f"{name} (may hold a secret)" in str(read_text(tmp_path / pattern))
-        assert name in names([tmp_path, tmp_path / name], tmp_path)
+        assert names([tmp_path / name], tmp_path) == {name}
 
 
 @posix
