@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -30,9 +30,12 @@ def usual_torch() -> Iterator[None]:
 
 
 @contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """No dropout and no gradients; afterwards each submodule has its own mode back."""
-    training = [module for module in model.modules() if module.training]
+def evaluating(model: nn.Module, parts: Sequence[nn.Module] = ()) -> Iterator[None]:
+    """No dropout and no gradients; afterwards each submodule has its own mode back.
+
+    A loop may list the model's `parts` once: finding them takes 5% of a token's time.
+    """
+    training = [module for module in parts or model.modules() if module.training]
     try:
         for module in training:
             module.training = False

@@ -14,11 +14,8 @@ from torch import Tensor
 from dsx_companion._checks import FilePath
 from dsx_companion.checkpoints.families import Family, read_settings
 from dsx_companion.checkpoints.hub import GPT2_NAME, read_config, weight_files
-from dsx_companion.checkpoints.weights import (
-    blank,
-    fill,
-    stored_weights,
-)
+from dsx_companion.checkpoints.precision import Dtype, chosen_types
+from dsx_companion.checkpoints.weights import blank, fill, stored_weights
 from dsx_companion.fast.accelerate import Model
 from dsx_companion.model.config import GPTConfig
 from dsx_companion.model.gpt import GPT
@@ -48,10 +45,14 @@ def load_gpt2(source: FilePath = GPT2_NAME, *, copy: bool = True) -> GPT:
 
 
 def read_gpt(
-    source: FilePath, family: Family, fields: dict[str, Any], copy: bool
+    source: FilePath,
+    family: Family,
+    fields: dict[str, Any],
+    copy: bool,
+    dtype: Dtype = None,
 ) -> GPT:
     # Generation multiplies one row at a time, which is faster with rearranged matrices.
-    return read_pretrained(source, family, fields, GPT, copy, rearrange=True)
+    return read_pretrained(source, family, fields, GPT, copy, dtype, rearrange=True)
 
 
 def read_pretrained(
@@ -60,6 +61,7 @@ def read_pretrained(
     fields: dict[str, Any],
     build: Callable[[GPTConfig], Model],
     copy: bool = True,
+    dtype: Dtype = None,
     rearrange: bool = False,
 ) -> Model:
     """Build a model from these config fields, and load the weights of `source`."""
@@ -74,9 +76,9 @@ def read_pretrained(
         is_tied = stored.tie(f"{family.layers['embedding.token']}.weight")
         config = dataclasses.replace(config, tie_weights=is_tied)
     model = blank(build, config)
-    return fill(
-        model, _take_all(stored, stored_weights(model), copy, rearrange or copy)
-    )
+    types = chosen_types(model, stored.types(), dtype)
+    blanks = {name: w.to(types[name]) for name, w in stored_weights(model).items()}
+    return fill(model, _take_all(stored, blanks, copy, rearrange or copy))
 
 
 def _take_all(
@@ -88,8 +90,10 @@ def _take_all(
         keys, scale = keys_in_file(name, family), _scales_in_file(name, family)
         if missing := [key for key in keys + scale if key not in stored.mapped]:
             raise _mismatch(source, f"{missing[0]} is missing")
-        is_matrix = rearrange and name.startswith("blocks.") and empty.ndim == 2
-        weight = stored.take(keys, is_matrix, family.in_by_out, copy)
+        is_matrix = name.startswith("blocks.") and empty.ndim == 2
+        turned = is_matrix and family.in_by_out
+        by_column = is_matrix and rearrange and empty.dtype is torch.float32
+        weight = stored.take(keys, empty.dtype, turned, by_column, copy)
         if weight is None or not _fits(weight.shape, empty.shape):
             raise _mismatch(source, f"{' or '.join(keys)} has the wrong shape")
         for key in scale:  # scaling a layer's outputs is scaling its rows
@@ -158,6 +162,10 @@ class _Stored:
     def keys_under(self, start: str) -> list[str]:
         return [key for key in self.mapped if key.startswith(start)]
 
+    def types(self) -> set[torch.dtype]:
+        weights = (key for key in self.mapped if not key.endswith(_NOT_WEIGHTS))
+        return {self.mapped[key].dtype for key in weights}
+
     def tie(self, table: str) -> bool:
         """Whether the table and the head are tied. The file may store either one."""
         if _HEAD not in self.mapped:
@@ -169,18 +177,23 @@ class _Stored:
         return torch.equal(self._open(table), self._open(_HEAD))
 
     def take(
-        self, keys: list[str], is_matrix: bool, in_by_out: bool, copy: bool
+        self,
+        keys: list[str],
+        dtype: torch.dtype,
+        turned: bool,
+        by_column: bool,
+        copy: bool,
     ) -> Tensor | None:
-        """These tensors concatenated by rows, in float32, or None if they do not fit.
+        """These tensors concatenated by rows, or None if they do not fit.
 
-        A block's matrix is stored `(in, out)`, the layout that `fast_linear` reads
-        fastest. It is returned as a transposed view, `(out, in)`, for `nn.Linear`.
+        A matrix is returned `(out, in)`, though a `turned` one is `(in, out)` in the
+        file. `by_column` lays it out in memory as `fast_linear` reads it fastest.
         """
         parts = [self.mapped.pop(key) for key in keys]
-        in_place = len(parts) == 1 and parts[0].dtype == torch.float32 and not copy
-        if not (in_place := in_place and is_matrix <= in_by_out):
+        in_place = len(parts) == 1 and parts[0].dtype == dtype and not copy
+        if not (in_place := in_place and turned == by_column):
             parts = list(map(self._open, keys))
-        if is_matrix and in_by_out:
+        if turned:
             parts = [part.t() for part in parts]
         if in_place:
             return parts[0]
@@ -188,9 +201,8 @@ class _Stored:
             return None
         shape = (sum(map(len, parts)), *parts[0].shape[1:])
         # NumPy asks Linux for huge pages, which are quicker to fill and to read.
-        weight = torch.from_numpy(
-            np.empty(shape, np.float32, "F" if is_matrix else "C")
-        )
+        room = np.empty(shape, f"i{dtype.itemsize}", "F" if by_column else "C")
+        weight = torch.from_numpy(room).view(dtype)
         for rows, part in zip(weight.split(list(map(len, parts))), parts, strict=True):
             # Transposing a few rows at a time keeps them in the processor's cache.
             for target, some in zip(rows.split(128), part.split(128), strict=True):

@@ -6,6 +6,7 @@ from functools import partial
 from dsx_companion._checks import FilePath, check_int, require
 from dsx_companion.checkpoints import hub
 from dsx_companion.checkpoints.families import Family, Settings, read_settings
+from dsx_companion.checkpoints.precision import Dtype
 from dsx_companion.checkpoints.pretrained import read_pretrained
 from dsx_companion.embeddings.patches import PatchEmbedding
 from dsx_companion.embeddings.picture_files import PRESCALED
@@ -94,7 +95,12 @@ def load_vision_model(source: FilePath = "facebook/dinov2-small") -> VisionTrans
 
 
 def read_smolvlm(
-    source: FilePath, llama: Family, fields: Settings, copy: bool, marks: dict[str, int]
+    source: FilePath,
+    llama: Family,
+    fields: Settings,
+    copy: bool,
+    dtype: Dtype,
+    marks: dict[str, int],
 ) -> VisionLanguageModel:
     """SmolVLM, from its language model's fields and its tokenizer's special tokens."""
     settings, processor = hub.read_config(source), hub.read_json(source, _PROCESSOR)
@@ -113,17 +119,21 @@ def read_smolvlm(
             f"{source} does not read pictures as smolvlm does ({error!r}): use that "
             "model, or open this one with transformers"
         ) from None
-    vision = _read_vision(source, sizes, {"siglip": SIGLIP}, copy)
+    vision = _read_vision(source, sizes, {"siglip": SIGLIP}, copy, dtype)
     layers = llama.layers | {"projector": "model.connector.modality_projection.proj"}
     family = replace(llama, layers=layers, prefix="model.text_model.")
     build = partial(VisionLanguageModel, vision_width=sizes["hidden_size"], merge=merge)
-    model = read_pretrained(source, family, fields, build, copy, rearrange=True)
+    model = read_pretrained(source, family, fields, build, copy, dtype, rearrange=True)
     model.vision, model.picture_ids, model.placeholder = vision, ids, placeholder
     return model
 
 
 def _read_vision(
-    source: FilePath, settings: Settings, families: dict[str, Family], copy: bool
+    source: FilePath,
+    settings: Settings,
+    families: dict[str, Family],
+    copy: bool,
+    dtype: Dtype = None,
 ) -> VisionTransformer:
     family, fields = read_settings(settings, source, families)
     mean, std = _colour_statistics(source)
@@ -137,7 +147,7 @@ def _read_vision(
         embedding = PatchEmbedding(patch, side // patch, config.emb_dim, n_class)
         return VisionTransformer(config, embedding, mean, std, gelu)
 
-    return read_pretrained(source, family, fields, build, copy)
+    return read_pretrained(source, family, fields, build, copy, dtype)
 
 
 def _colour_statistics(source: FilePath) -> tuple[list[float], list[float]]:

@@ -82,7 +82,7 @@ def generating(
         from dsx_companion.generation.sampling import Sampling
 
         replace(Sampling(0), **sampling_of(options))
-        opened = load_after_check(options.model, check, copy=False)
+        opened = load_after_check(options.model, check, copy=False, dtype="fastest")
     import torch
 
     # A little quicker than `no_grad`. `generate` leaves it to its caller, since no

@@ -4,10 +4,9 @@ from typing import TypeVar
 
 from torch import Tensor, nn
 
-from dsx_companion.core import lora
+from dsx_companion.core import llama, lora
 from dsx_companion.embeddings.rope import RotaryPositions
-from dsx_companion.fast import linear, rope
-from dsx_companion.fast.eager import is_eager_works
+from dsx_companion.fast import linear, rope, small_layers
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -15,16 +14,18 @@ Model = TypeVar("Model", bound=nn.Module)
 def accelerate(model: Model) -> Model:
     """Make `model` itself faster on a CPU, and return it. Any PyTorch module will do.
 
-    Each `nn.Linear`, and the package's RoPE and LoRA, becomes a faster subclass. The
-    parameters, the state dict and the hooks stay, and so do the results, apart from
-    rounding. A subclass of your own is left alone, and so is any layer whose faster
-    form does not work with your PyTorch. The loaders and `train` call this for you.
+    Each `nn.Linear` and `nn.Dropout`, and the package's RoPE, RMSNorm and LoRA, becomes
+    a faster subclass. The parameters, the state dict and the hooks stay, and so do the
+    results, apart from rounding. A subclass of your own is left alone. The loaders and
+    `train` call this for you.
     """
-    faster: dict[type, type[nn.Module]] = {}
-    if is_eager_works():
-        faster[RotaryPositions] = rope.RotaryPositions
-        if linear.fast_linear_works():
-            faster |= {nn.Linear: linear.Linear, lora.LoRA: LoRA}
+    faster: dict[type, type[nn.Module]] = {
+        nn.Linear: linear.Linear,
+        lora.LoRA: LoRA,
+        RotaryPositions: rope.RotaryPositions,
+        llama.RMSNorm: small_layers.RMSNorm,
+        nn.Dropout: small_layers.Dropout,
+    }
     for layer in model.modules():
         if type(layer) in faster:
             layer.__class__ = faster[type(layer)]

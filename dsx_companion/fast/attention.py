@@ -21,6 +21,13 @@ def fused_attention(
 ) -> Tensor:
     """Causal attention, in which several query heads may share one key head."""
     grouped = q.shape[:-2] != k.shape[:-2]
+    if grouped and q.shape[-2] == 1 and (bias is None or bias.shape[-3:-1] == (1, 1)):
+        # As rows of one head, the queries that share a key head read it only once.
+        rows = q.reshape(*k.shape[:-2], -1, q.shape[-1])
+        mask = None if bias is None else bias.to(q.dtype)
+        return F.scaled_dot_product_attention(rows, k, v, mask).reshape(
+            *q.shape[:-1], -1
+        )
     # `is_causal` aligns the first query with the first key, so it needs Tq == Tk.
     if bias is None and q.shape[-2] == k.shape[-2]:
         return F.scaled_dot_product_attention(

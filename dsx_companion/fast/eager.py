@@ -1,26 +1,20 @@
 """Whether PyTorch is in plain eager mode, where a faster kernel may be used."""
 
-from functools import cache
-
 import torch
 
 
 def is_eager(x: torch.Tensor) -> bool:
     """Whether `x` is outside `vmap`, compilation, tracing and FLOP counting."""
-    return not (
-        torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
-        or torch.utils._python_dispatch.is_in_torch_dispatch_mode()
-        or torch._C._are_functorch_transforms_active()
-        or torch.autograd.forward_ad.unpack_dual(x).tangent is not None
-    )
-
-
-@cache
-def is_eager_works() -> bool:
-    """Test `is_eager` once: it uses two private PyTorch names, which may change."""
     try:
-        is_eager(torch.zeros(1, device="cpu"))
-    except (AttributeError, TypeError):
+        return not (
+            torch.compiler.is_compiling()
+            or torch.jit.is_tracing()
+            or torch.utils._python_dispatch.is_in_torch_dispatch_mode()
+            or torch._C._are_functorch_transforms_active()
+            or torch.autograd.forward_ad.unpack_dual(x).tangent is not None
+        )
+    except (
+        AttributeError,
+        TypeError,
+    ):  # two of those names are private, and may change
         return False
-    return True

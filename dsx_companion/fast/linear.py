@@ -7,10 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dsx_companion.fast.bfloat16 import bfloat16_linear, suits_kernel
 from dsx_companion.fast.eager import is_eager
 
 MIN_WORK = 4_000_000  # multiplications; below this, the fast matmul's overhead wins
 FEW_ROWS = 16  # up to here the time goes to reading the weights, not to multiplying
+KERNEL_ROWS = 10  # with more, it is quicker to widen a bfloat16 matrix to float32
+WIDENED_AT_ONCE = 2_500_000  # weights: 10 MB, which stay in the processor's cache
 N_BAGS = 8  # fixed, so that the sums do not depend on the number of threads
 
 
@@ -23,6 +26,9 @@ class Linear(nn.Linear):
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, using the fast matmul wherever that gives the same result."""
+    if weight.dtype is torch.bfloat16 and x.dtype is torch.float32:
+        y = _widened_linear(x, weight)
+        return y if bias is None else y + bias
     suits = (
         is_eager(x)
         and weight.numel() * max(x.shape[:-1].numel(), FEW_ROWS) >= MIN_WORK
@@ -32,6 +38,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         and _is_plain(weight)
         and (bias is None or (_is_plain(bias) and bias.shape == weight.shape[:1]))
         and not torch.is_autocast_enabled("cpu")
+        and fast_linear_works()
     )
     if not suits:
         return F.linear(x, weight, bias)
@@ -39,6 +46,21 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return fast_linear(x, weight, bias)
     y = _WithGradients.apply(x.reshape(-1, x.shape[-1]), weight, bias)
     return y if x.ndim == 2 else y.view(*x.shape[:-1], len(weight))
+
+
+def _widened_linear(x: Tensor, weight: Tensor) -> Tensor:
+    """The product in float32, for a bfloat16 matrix. No float32 copy is kept."""
+    is_plain = (
+        type(weight) is nn.Parameter and x.is_cpu and weight.is_cpu and is_eager(x)
+    )
+    if torch.is_grad_enabled() or not is_plain or x.shape[-1:] != weight.shape[1:]:
+        return F.linear(x, weight.float())
+    if 0 < x.numel() <= KERNEL_ROWS * x.shape[-1] and suits_kernel(weight):
+        return bfloat16_linear(x, weight)
+    product = fast_linear if fast_linear_works() else F.linear
+    pieces = weight.split(WIDENED_AT_ONCE // weight.shape[1])
+    ys = [product(x, piece.float()) for piece in pieces]
+    return ys[0] if len(ys) == 1 else torch.cat(ys, dim=-1)
 
 
 def _is_plain(weight: Tensor) -> bool:

@@ -121,9 +121,10 @@ def _loop(model: AnyModel, rows: list[Row], kept: KVCache | None) -> Iterator[in
     context, device = model.context_length, model.device
     options = {"last_only": True} if _takes(model, "last_only") else {}
     n_drawable, has_cache = model.vocab_size - model.spare_ids, _takes(model, "cache")
+    parts = list(model.module.modules())
 
     def read(ids: list[list[int]], **cache: KVCache) -> Tensor:
-        with evaluating(model.module):
+        with evaluating(model.module, parts):
             logits = model.logits(torch.tensor(ids, device=device), **cache, **options)
         return logits[:, -1, :n_drawable]
 

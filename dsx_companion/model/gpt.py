@@ -64,4 +64,5 @@ class GPT(nn.Module):
 
     def read(self, ids: Tensor, context: Context) -> Tensor:
         x = self.embedding(ids, positions=context.positions)  # (B, T, C)
+        x = x.to(self.norm.weight.dtype)  # a bfloat16 table may feed float32 blocks
         return self.norm(context.run(self.blocks, x, self.embedding.position))

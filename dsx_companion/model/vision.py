@@ -36,7 +36,7 @@ class VisionTransformer(nn.Module):
         """Give each colour the mean and standard deviation that it had in training."""
         _check_pixels(pixels)
         mean, std = pixels.new_tensor([self.mean, self.std])[..., None, None]
-        return ((pixels - mean) / std).to(self.embedding.patch.weight.dtype)
+        return ((pixels - mean) / std).to(self.norm.weight.dtype)
 
     def forward(self, pixels: Tensor, grid: Tensor | None = None) -> Tensor:
         """A `grid` of `(down, across, C)` takes the place of the resized table."""

@@ -49,7 +49,7 @@ class VisionLanguageModel(GPT):
         Return the hidden states, as `hidden_states` does.
         """
         row = torch.tensor([ids], device=vectors.device)
-        x = self.embedding.token(row)
+        x = self.embedding.token(row).to(vectors.dtype)
         x[row == self.placeholder] = vectors
         cache.length = 0
         context = Context(cache.positions(row), cache.positions(row), cache=cache)
