@@ -27,7 +27,7 @@ def load_model(
     or Qwen3 model, as a folder, a hub name such as `"Qwen/Qwen3-0.6B"`, or the short
     name `"gpt2"` or `"smollm2"`. Those are read from safetensors, and are
     downloaded once; `HF_ENDPOINT` names a mirror. No downloaded code runs.
-    `"smolvlm"` is a model that `chat` can also show pictures to.
+    `"smolvlm"` opens a model that also reads the pictures that you pass to `chat`.
 
     By default a published model is float32, and a saved one is as it was saved. `dtype`
     names another type, and `"auto"` keeps the file's own. In bfloat16, only the

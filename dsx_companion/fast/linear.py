@@ -28,7 +28,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, using the fast matmul wherever that gives the same result."""
     if weight.dtype is torch.bfloat16 and x.dtype is torch.float32:
         y = _widened_linear(x, weight)
-        return y if bias is None else y + bias
+        return y if bias is None else y.add_(bias)
     suits = (
         is_eager(x)
         and weight.numel() * max(x.shape[:-1].numel(), FEW_ROWS) >= MIN_WORK

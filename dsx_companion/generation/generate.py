@@ -5,6 +5,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from dsx_companion._torch import evaluating
 from dsx_companion.fast.cores import sharing_cores
 from dsx_companion.generation.sampling import Sampling
 from dsx_companion.model.any_model import AnyModel
-from dsx_companion.model.cache import KVCache, keep_rows
+from dsx_companion.model.cache import KVCache, keep_rows, start_with
 
 # What one batch may hold, so that any number of prompts runs in bounded memory.
 MAX_ROWS, MAX_TOKENS, MAX_PADDING = 256, 16_384, 512
+MIN_SHARED = 64  # tokens that a shared start must save, to be worth a pass of its own
 
 
 def generate(
@@ -35,8 +37,8 @@ def generate(
     """Continue each prompt, a list of ids of any length, and return each one's new ids.
 
     `model` is a `GPT`, or any module of your own from ids `(B, T)` to logits
-    `(B, T, V)`. Yours reads its whole window at each step: give it a `context_length`
-    attribute, unless it takes 1,024 tokens.
+    `(B, T, V)`. Your own module has no KV cache, so it reads all the ids again at each
+    step. Give it a `context_length` attribute, unless it takes 1,024 tokens.
 
     A row ends after `max_new_tokens` ids, or at a `stop_id`, which is left out. That is
     one id or a list, and by default the model's own `config.stop_ids`. An empty prompt
@@ -136,8 +138,11 @@ def _loop(model: AnyModel, rows: list[Row], kept: KVCache | None) -> Iterator[in
         padding = [len(batch[0].ids) - len(row.ids) for row in batch]
         padded = torch.tensor(padding, device=device) if any(padding) else None
         cache = kept or KVCache(padded)
+        if start := _shared_start(model, batch):
+            read([start], cache=(first := KVCache()))
+            start_with(cache, first, padding)
         unread = [
-            [0] * n + row.ids[cache.length :]
+            ([0] * n + row.ids)[cache.length :]
             for n, row in zip(padding, batch, strict=True)
         ]
         while batch:
@@ -159,6 +164,15 @@ def _loop(model: AnyModel, rows: list[Row], kept: KVCache | None) -> Iterator[in
             windows = [row.ids[-context:] for row in batch]
             for row, logits in zip(batch, read(windows), strict=True):
                 yield from row.grow(logits)
+
+
+def _shared_start(model: AnyModel, batch: list[Row]) -> list[int]:
+    """Ids that start every prompt, such as a system prompt's, to be read only once."""
+    start = [*commonprefix([row.ids[:-1] for row in batch])]
+    scaling = model.module.config.position_options.get("scaling")
+    if isinstance(scaling, dict) and scaling.get("kind") == "dynamic":
+        return []  # its frequencies, and so every key, depend on a prompt's length
+    return start if len(start) * (len(batch) - 1) >= MIN_SHARED else []
 
 
 def _takes(model: AnyModel, option: str) -> bool:

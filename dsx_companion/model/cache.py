@@ -51,3 +51,12 @@ def keep_rows(cache: KVCache, rows: list[int]) -> None:
     for store in (cache.keys, cache.values):
         for layer, room in store.items():
             store[layer] = room[rows]
+
+
+def start_with(cache: KVCache, first: KVCache, padding: list[int]) -> None:
+    """Fill an empty cache from `first`'s one row, shifted by each row's padding."""
+    cache.length = first.length
+    places = (torch.arange(first.length) - torch.tensor(padding)[:, None]).clamp(min=0)
+    for store, source in (cache.keys, first.keys), (cache.values, first.values):
+        for layer, room in source.items():
+            store[layer] = room[0][:, places].transpose(0, 1)  # (B, H, T, D)

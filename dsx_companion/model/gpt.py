@@ -47,7 +47,10 @@ class GPT(nn.Module):
     def forward(
         self, ids: Tensor, cache: KVCache | None = None, last_only: bool = False
     ) -> Tensor:
-        """The logits of `ids`, which follow those in `cache`; or the last token's."""
+        """The logits of `ids`, which follow the ids that `cache` has read.
+
+        With `last_only`, only the last token's logits are computed.
+        """
         x = self.hidden_states(ids, cache)
         return self.head(x[:, -1:] if last_only else x)  # (B, T, V)
 

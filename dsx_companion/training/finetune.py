@@ -62,22 +62,25 @@ def finetune(
     conversation, only the answers are learned. `model` is a folder or a name, as for
     `load_model`, or a `GPT` with its `tokenizer`. It is never changed.
 
-    LoRA of that `rank` (8) is trained at that `rate` (0.001), for at most 100 `steps`
-    unless you ask for more. `add_tokens` learns up to that many tokens from the data
-    first, and trains their rows too. `context` is a text's window (128), or the length
-    at which a conversation is cut (1,024).
+    It trains LoRA, by default with a `rank` of 8 and a learning `rate` of 0.001, for at
+    most 100 `steps`. `add_tokens` first learns up to that many tokens from the data,
+    and trains their embeddings too. `context` is the length of a text's windows, 128 by
+    default, or the length at which a conversation is cut, 1,024 by default.
 
     So that the model keeps what it knew, each step also replays texts that it wrote
-    before tuning. `keep` (3) is their weight in the loss. With 0, the data may change
-    every answer, as is wanted for a new style.
+    before tuning. `keep` is their weight in the loss, 3 by default. With 0, the data
+    may change every answer, as is wanted for a new style.
 
     With `out`, the result is saved. If `model` names a published model, `transformers`
     opens that folder too. The other options are as in `train`.
 
-    The result has the `.model` and its `.tokenizer`. Its scores `.before` and `.after`
-    are bits per character on the `.held_out` data and on `.english`, with `.answers` to
-    a few held-out questions, to `.everyday` ones and to `.similar` ones. The held-out
-    data is `test`, or else a tenth of `data`. `.is_worse` sums them up.
+    The result has the `.model`, its `.tokenizer`, and its scores `.before` and `.after`
+    tuning, which `.is_worse` sums up. Each of the two holds:
+
+    - `.held_out`: bits per character on `test`, or else on a tenth of `data`;
+    - `.english`: bits per character on four paragraphs of general English;
+    - `.answers` and `.everyday`: replies to held-out and to everyday questions;
+    - `.similar`: replies to questions that start like yours, on other subjects.
     """
     flags = given(steps=steps, add_tokens=add_tokens, rank=rank, rate=rate)
     flags |= given(context=context, seed=seed, keep=keep)
@@ -134,7 +137,7 @@ def _prepared(
     if recipe.add_tokens:
         tokenizer, pieces = grow(old_tokenizer, map(bytes.fromhex, state.tokens))
     task = material.task(model, tokenizer, recipe)
-    pairs = material.pairs if is_chat_model else []
+    pairs = material.pairs if is_chat_model and (is_new or recipe.keep) else []
     similar = similar_questions(model, old_tokenizer, pairs, recipe.seed)
     # The verdict asks a seventh of them, which replay therefore leaves out.
     tested, similar = similar[::7], [q for n, q in enumerate(similar) if n % 7]

@@ -80,7 +80,7 @@ def mean_loss(
     max_tokens: int | None = None,
     length: int | None = None,
 ) -> float:
-    """The loss over a row of two or more ids, read in windows of `length`.
+    """The mean next-token loss on a 1-D tensor of ids, read in windows of `length`.
 
     That is the model's `context_length` by default. Every id but the first is predicted
     once, unless `max_tokens` asks for fewer. `model` may be any module from ids to

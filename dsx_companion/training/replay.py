@@ -16,6 +16,7 @@ from torch import Tensor
 
 from dsx_companion._torch import evaluating, seeded
 from dsx_companion.core.lora import add_lora, merge_lora
+from dsx_companion.fast.accelerate import accelerate
 from dsx_companion.generation.generate import generate
 from dsx_companion.model.gpt import GPT
 from dsx_companion.text.tokenizer import BaseTokenizer
@@ -103,6 +104,7 @@ def _overfitted(
         examples.append(_within_context(model, prompt, reply[:ANSWER_TOKENS]))
     with seeded(torch.device("cpu"), seed, 0):
         add_lora(model)
+    accelerate(model)
     updates = [weight for weight in model.parameters() if weight.requires_grad]
     optimizers = [Adam(weight, OVERFIT_RATE) for weight in updates]
     for step in range(OVERFIT_STEPS):

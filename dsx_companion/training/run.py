@@ -149,7 +149,7 @@ class Run:
 
     @property
     def max_scored(self) -> int:
-        """How many held-out tokens can be scored in a small part of the run's time."""
+        """The most held-out tokens to score, so that scoring stays quick."""
         recipe = self.state.recipe
         tokens = recipe.steps * recipe.batch_tokens // 20
         if not recipe.from_scratch:  # such a model may be large, and slow to score

@@ -49,10 +49,10 @@ class Tuned(Run):
 
     @property
     def leaked(self) -> list[str]:
-        """The similar questions that now get the data's answer in place of their own.
+        """The questions about other subjects that now get the data's answer.
 
-        Such an answer has a word that is common in the data's answers, and that the
-        model used for none of these questions before.
+        An answer has leaked if it holds a word that is common in the data's answers,
+        and that the model used for none of these questions before tuning.
         """
         before = self.before.similar | self.before.everyday
         taught = shared([words(answer) for _, answer in self.material.pairs])
@@ -61,7 +61,11 @@ class Tuned(Run):
 
     @property
     def is_worse(self) -> bool:
-        """Whether it learned nothing, or forgot, leaked or lost over a tenth."""
+        """Whether tuning failed or did harm.
+
+        It did if the held-out loss has not fallen, if over a tenth of the answers are
+        `forgotten` or `leaked`, or if the loss on English has risen by over a tenth.
+        """
         return (
             self.after.held_out >= self.before.held_out
             or len(self.forgotten) > len(self.before.right) / 10

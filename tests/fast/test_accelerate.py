@@ -7,7 +7,7 @@ from torch import nn
 
 from dsx_companion import GPT, GPTConfig, accelerate
 from dsx_companion.core import gpt, llama, lora
-from dsx_companion.fast import eager, linear
+from dsx_companion.fast import linear
 
 SIZES = {"vocab_size": 900, "context_length": 8, "emb_dim": 256, "n_heads": 4}
 MODELS = {
@@ -59,13 +59,26 @@ def test_hooks_and_subclasses_are_kept():
     ],
 )
 def test_without_a_private_name_the_public_call_is_used(monkeypatch, owner, name):
-    probes = (eager.is_eager_works, linear.fast_linear_works)
     layer, x = nn.Linear(800, 800), torch.randn(4, 800)
     expected = layer(x)
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, None, raising=False)
-        [probe.cache_clear() for probe in probes]
+        linear.fast_linear_works.cache_clear()
         try:
             assert torch.equal(accelerate(layer)(x), expected)
         finally:
-            [probe.cache_clear() for probe in probes]
+            linear.fast_linear_works.cache_clear()
+
+
+@pytest.mark.parametrize("size", [0, 1e-6, 1, 1e4])
+def test_the_norm_of_one_vector_is_pytorchs(size):
+    norm, x = accelerate(llama.RMSNorm(48)), size * torch.randn(1, 1, 48)
+    nn.init.normal_(norm.weight)
+    with torch.no_grad():
+        torch.testing.assert_close(norm(x), torch.rms_norm(x, [48], norm.weight, 1e-5))
+
+
+def test_dropout_still_drops_in_training_alone():
+    dropout, x = accelerate(nn.Dropout(0.5)), torch.ones(200)
+    assert dropout(x).unique().tolist() == [0, 2]
+    assert torch.equal(dropout.eval()(x), x)

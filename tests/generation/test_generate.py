@@ -70,10 +70,32 @@ def test_a_cached_batch_equals_plain_rows(position, prompts, stop_id):
     assert generate(model, prompts, 10, temperature=0, stop_id=stop_id) == expected
 
 
+@pytest.mark.parametrize("position", SCHEMES)
+@settings(max_examples=5)
+@given(
+    st.lists(st.lists(st.integers(0, VOCAB - 1), max_size=30), min_size=5, max_size=7)
+)
+def test_prompts_with_a_shared_start_equal_plain_rows(position, endings):
+    model = lively_gpt(position, context=48, n_kv_heads=1)
+    prompts = [[7 * i % VOCAB for i in range(17)] + ending for ending in endings]
+    expected = [plain_greedy(model, prompt, 3) for prompt in prompts]
+    assert generate(model, prompts, 3, temperature=0) == expected
+
+
+def test_a_shared_start_is_not_read_at_the_wrong_dynamic_frequencies():
+    scaling = {"kind": "dynamic", "factor": 8, "trained_length": 4}
+    model = lively_gpt("rope", 64, position_options={"scaling": scaling})
+    rng = random.Random(0)
+    start = rng.choices(range(VOCAB), k=12)
+    prompts = [start + rng.choices(range(VOCAB), k=n) for n in range(10, 50)]
+    expected = [plain_greedy(model, prompt, 1) for prompt in prompts]
+    assert generate(model, prompts, 1, temperature=0) == expected
+
+
 def test_a_long_prompt_pads_no_short_ones_and_batches_are_bounded():
     model, shapes = lively_gpt("alibi", context=1024), []
     model.register_forward_pre_hook(lambda _, args: shapes.append(args[0].shape))
-    prompts = [[1, 2]] * 300 + [[3] * 1000] + [[2, 1]] * 300
+    prompts = [[1, 2], [2, 1]] * 150 + [[3] * 1000] + [[1, 2], [2, 1]] * 150
     new_ids = generate(model, prompts, 2, temperature=0)
     n_read = sum(shape.numel() for shape in shapes)
     assert n_read == sum(len(prompt) + 1 for prompt in prompts)
