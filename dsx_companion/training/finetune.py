@@ -1,6 +1,5 @@
 """Fine-tuning with LoRA: the run that `finetune` and `dsx finetune` build."""
 
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -137,14 +136,12 @@ def _prepared(
     if recipe.add_tokens:
         tokenizer, pieces = grow(old_tokenizer, map(bytes.fromhex, state.tokens))
     task = material.task(model, tokenizer, recipe)
-    pairs = material.pairs if is_chat_model and (is_new or recipe.keep) else []
+    pairs = material.pairs if is_chat_model else []
     similar = similar_questions(model, old_tokenizer, pairs, recipe.seed)
     # The verdict asks a seventh of them, which replay therefore leaves out.
     tested, similar = similar[::7], [q for n, q in enumerate(similar) if n % 7]
-    if is_new:
-        everyday = everyday_questions() if is_chat_model else ()
-        scores = score(model, old_tokenizer, material, everyday, tested)
-        state.before = [*dataclasses.astuple(scores)]
+    everyday = everyday_questions() if is_chat_model else ()
+    before = score(model, old_tokenizer, material, everyday, tested)
     if is_new and "steps" not in flags:
         state.recipe = recipe.enough_for(material.n_passes * len(task.data.train))
         if state.recipe.batch_tokens != recipe.batch_tokens:
@@ -174,6 +171,7 @@ def _prepared(
         material=material,
         write=Export(source).write if is_published else save_model,
         n_added=len(pieces),
+        before=before,
     )
 
 

@@ -29,7 +29,10 @@ class History:
 
 @dataclass
 class State:
-    """What a run began with and how far it has come, as the manifest's `run` has it."""
+    """What a run began with and how far it has come, as the manifest's `run` has it.
+
+    It is saved in a folder that people share, so it holds no passage of the data.
+    """
 
     recipe: Recipe
     text: str  # the checksum of all the data
@@ -41,7 +44,6 @@ class State:
     frozen: list[str] = field(default_factory=list)
     max_scored: int = 0  # the held-out tokens on which fine-tuning is scored
     tokens: list[str] = field(default_factory=list)  # that were added, in hexadecimal
-    before: list[Any] = field(default_factory=list)  # the scores before fine-tuning
     steps_done: int = 0
     history: History = field(default_factory=History)
 

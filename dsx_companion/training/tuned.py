@@ -36,11 +36,8 @@ class Tuned(Run):
     material: Prose | Conversations
     write: Callable[[GPT, BaseTokenizer, Path], None]  # the model, into a folder
     n_added: int
+    before: Scores
     after: Scores = field(init=False)
-
-    @property
-    def before(self) -> Scores:
-        return Scores(*self.state.before)
 
     @property
     def forgotten(self) -> list[str]:

@@ -86,7 +86,7 @@ def test_only_a_word_from_the_datas_answers_counts_as_a_leak(
 ):
     chats = [chat(f"Who wrote book {n}?", "It was Mira.") for n in range(5)]
     run = finetune(chats, tiny_source(), steps=1, keep=0, progress=False)
-    run.state.before = [2, 1, 1, {}, {}, {"Who wrote Hamlet?": "It was Shakespeare."}]
+    run.before = Scores(2, 1, 1, similar={"Who wrote Hamlet?": "It was Shakespeare."})
     run.after = Scores(1, 1, 1, {}, {}, {"Who wrote Hamlet?": answer})
     assert run.is_worse == is_worse
 
