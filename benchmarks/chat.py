@@ -4,13 +4,22 @@ import argparse
 import copy
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-from benchmarks.generation import PEER, open_peer, peer_name, seconds_to_first_token
-from benchmarks.harness import DSX, Row
+from benchmarks.generation import (
+    LARGER_NAME,
+    PEER,
+    open_peer,
+    peer_name,
+    seconds_to_first_token,
+)
+from benchmarks.harness import DSX, Row, run_command
+from dsx_companion.checkpoints.hub import weight_files
 from dsx_companion.site.downloads import SMOLLM2_NAME, fetch_model
 
 QUESTION = "What is the capital of France?"
@@ -34,7 +43,8 @@ print(tokenizer.decode(ids[0, -1:]), flush=True)
 def measure(options: argparse.Namespace) -> Iterator[Row]:
     fetch_model(SMOLLM2_NAME)
     yield first_token_row()
-    yield from later_turn_rows()
+    yield from map(memory_row, (SMOLLM2_NAME, LARGER_NAME))
+    yield from later_turn_rows(1.3 if options.avx2 else 2)
 
 
 def first_token_row(repeats: int = 3) -> Row:
@@ -45,17 +55,29 @@ def first_token_row(repeats: int = 3) -> Row:
     return Row("`dsx chat`, launch to first token", ours, PEER, theirs, target=2)
 
 
+def memory_row(name: str) -> Row:
+    """The peak of `dsx chat` above that of `import torch`, for a bfloat16 file."""
+    n_parameters = sum(path.stat().st_size for path in weight_files(name)) / 2
+    ours = run_command([*DSX, "chat", QUESTION, "--model", name, "--temperature", "0"])
+    bare = run_command([sys.executable, "-c", "import torch"])
+    each = (ours.peak_megabytes - bare.peak_megabytes) * 2**20 / n_parameters
+    return Row(
+        f"`dsx chat`, {name}: memory", each, "the aim", 2.6, "bytes/parameter", 1
+    )
+
+
 def later_turn_rows(
-    n_characters: int = 1500, n_tokens: int = 32, repeats: int = 3
+    target: float, n_characters: int = 1500, n_tokens: int = 32, repeats: int = 3
 ) -> Iterator[Row]:
     """A turn after a long one. Each peer is handed its cache of the first turn."""
     import torch
     from transformers import DynamicCache, PreTrainedTokenizerFast
 
+    from benchmarks import llama_cpp
     from dsx_companion import load_corpus, load_model
     from dsx_companion.generation.chat import Conversation
 
-    model, tokenizer = load_model("smollm2")
+    model, tokenizer = load_model("smollm2", dtype="auto")
     peers = [open_peer(SMOLLM2_NAME, dtype) for dtype in ("float32", "bfloat16")]
     their_tokenizer = PreTrainedTokenizerFast.from_pretrained(SMOLLM2_NAME)
     first = f"{load_corpus('shakespeare')[50_000:][:n_characters]}\n\nWho speaks here?"
@@ -101,4 +123,14 @@ def later_turn_rows(
     n_ids = len(tokenizer.encode_chat(messages))
     work = f"a chat's second turn at {n_ids} tokens, {n_tokens} new"
     for peer, their_time in zip(peers, theirs, strict=True):
-        yield Row(work, our_time, peer_name(peer), their_time, target=2)
+        yield Row(work, our_time, peer_name(peer), their_time, target=target)
+    if not llama_cpp.PROGRAM:
+        return
+    for kind in llama_cpp.KINDS:
+        with tempfile.TemporaryDirectory() as folder:
+            path, n_cached = Path(folder, "model.gguf"), read.shape[1]
+            llama_cpp.write_gguf(path, model, SMOLLM2_NAME, kind)
+            # Like ours, it does not read the last new token.
+            its = llama_cpp.turn_seconds(path, n_cached, n_ids - n_cached, n_tokens - 1)
+        aim = 1 if kind == "float32" else None
+        yield Row(work, our_time, f"llama.cpp in {kind}", its, target=aim)

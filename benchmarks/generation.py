@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from dsx_companion.checkpoints.hub import (
 )
 
 PEER = "transformers"
+LARGER_NAME = "HuggingFaceTB/SmolLM2-360M-Instruct"  # nothing was tuned on it
 PROMPT = "Every effort moves you"
 # Offline, so that the peer is not charged for asking the hub whether it is up to date.
 PEER_SCRIPT = f"""
@@ -44,7 +45,8 @@ def measure(options: argparse.Namespace) -> Iterator[Row]:
     # Commands first: a child's peak memory starts from this process's.
     yield from command_rows()
     yield from gpt2_rows()
-    yield from smollm2_rows()
+    yield from smollm2_rows("SmolLM2", SHORT_NAMES["smollm2"], options.avx2)
+    yield from smollm2_rows("SmolLM2-360M", LARGER_NAME, options.avx2)
 
 
 def commands(n_tokens: int) -> list[Sequence[str]]:
@@ -97,20 +99,24 @@ def gpt2_rows() -> Iterator[Row]:
         ("8 prompts of 4 to 32 tokens", batch, 32, 2),
     ]:
         yield from race(f"GPT-2, {work}", model, peers, prompts, n_tokens, target)
-    yield from llama_cpp_rows("GPT-2", GPT2_NAME, model, tokenizer, target=1)
+    yield from llama_cpp_rows("GPT-2", GPT2_NAME, model, tokenizer, ["float32"])
     yield floor_row("GPT-2", model)
 
 
-def smollm2_rows() -> Iterator[Row]:
+def smollm2_rows(label: str, name: str, avx2: bool) -> Iterator[Row]:
+    from benchmarks.llama_cpp import KINDS
     from dsx_companion import load_model
 
-    name = SHORT_NAMES["smollm2"]
-    model, tokenizer = load_model(name)
+    model, tokenizer = load_model(name, dtype="auto")
     peers = [open_peer(name, dtype) for dtype in ("float32", "bfloat16")]
     prompts = [tokenizer.encode(PROMPT)]
-    yield from race("SmolLM2, a 4-token prompt", model, peers, prompts, 48, target=2)
-    yield from llama_cpp_rows("SmolLM2", name, model, tokenizer, target=None)
-    yield floor_row("SmolLM2", model)
+    work, target = f"{label}, a 4-token prompt", 1.3 if avx2 else 2
+    yield from race(work, model, peers, prompts, 48, target)
+    yield from llama_cpp_rows(label, name, model, tokenizer, KINDS)
+    yield floor_row(label, model)
+    yield from race(
+        f"{work}, loaded in float32", model.float(), peers, prompts, 48, None
+    )
 
 
 def open_peer(name: str, dtype: str) -> Any:
@@ -129,7 +135,7 @@ def race(
     peers: list[Any],
     prompts: list[list[int]],
     n_tokens: int,
-    target: float,
+    target: float | None,
 ) -> Iterator[Row]:
     """The time for each new token, prompts' reading included. Float32 must agree."""
     import torch
@@ -162,7 +168,7 @@ def race(
 
 
 def llama_cpp_rows(
-    label: str, name: str, model: Any, tokenizer: Any, target: float | None
+    label: str, name: str, model: Any, tokenizer: Any, kinds: Iterable[str]
 ) -> Iterator[Row]:
     from benchmarks import llama_cpp
     from dsx_companion import generate
@@ -170,26 +176,37 @@ def llama_cpp_rows(
     if not llama_cpp.PROGRAM:
         print("llama-completion is not on PATH: its row is left out", file=sys.stderr)
         return
-    n_tokens, turns = 48, []
-    with tempfile.TemporaryDirectory() as folder:
-        llama_cpp.write_gguf(path := Path(folder, "model.gguf"), model, name)
-        for _ in range(5):
-            text, theirs = llama_cpp.complete(path, PROMPT, n_tokens)
-            start = time.perf_counter()
-            [ids] = generate(model, [tokenizer.encode(PROMPT)], n_tokens, 0, stop_id=[])
-            turns.append((time.perf_counter() - start, theirs))
-            if text.strip() != tokenizer.decode(ids).strip():
-                raise RuntimeError(f"llama.cpp wrote another text: {text!r}")
-    costs = [1000 * statistics.median(s) / n_tokens for s in zip(*turns, strict=True)]
+    n_tokens, prompts = 48, [tokenizer.encode(PROMPT)]
     work = f"`generate`, {label}, a 4-token prompt, {n_tokens} new"
-    yield Row(work, costs[0], "llama.cpp in float32", costs[1], "ms/token", target)
+    for kind in kinds:
+        turns, is_exact = [], kind == "float32"
+        with tempfile.TemporaryDirectory() as folder:
+            llama_cpp.write_gguf(path := Path(folder, "model.gguf"), model, name, kind)
+            for _ in range(3):
+                text, theirs = llama_cpp.complete(path, PROMPT, n_tokens)
+                start = time.perf_counter()
+                [ids] = generate(model, prompts, n_tokens, 0, stop_id=[])
+                turns.append((time.perf_counter() - start, theirs))
+        if is_exact and text.strip() != tokenizer.decode(ids).strip():
+            raise RuntimeError(f"llama.cpp wrote another text: {text!r}")
+        ours, its = (
+            1000 * statistics.median(s) / n_tokens for s in zip(*turns, strict=True)
+        )
+        yield Row(
+            work, ours, f"llama.cpp in {kind}", its, "ms/token", 1 if is_exact else None
+        )
 
 
 def floor_row(label: str, model: Any, n_tokens: int = 48) -> Row:
     """A token reads every weight from memory, so none can be quicker than their sum."""
+    import torch
+
     from dsx_companion import generate
 
-    weights = [w.detach() for w in model.parameters() if w.ndim == 2]
+    # Any bytes will do, and PyTorch sums float32 at the memory's speed.
+    weights = [
+        w.detach().view(torch.float32) for w in model.parameters() if w.ndim == 2
+    ]
     seconds = median_seconds(
         lambda: generate(model, [[1]], n_tokens, 0, stop_id=[]),
         lambda: [w.sum() for _ in range(n_tokens) for w in weights],

@@ -1,4 +1,4 @@
-"""llama.cpp as a peer: our model's float32 weights as a GGUF file, and a timed run."""
+"""llama.cpp as a peer: our model's weights as a GGUF file, and timed runs."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from benchmarks.harness import run_command
 from dsx_companion.site.downloads import fetch_file
 
 PROGRAM = shutil.which("llama-completion")  # conda-forge's llama.cpp has it
+KINDS = {"float32": "F32", "bfloat16": "BF16", "8 bits": "Q8_0"}
 LAYERS = {
     "embedding.token": "token_embd",
     "embedding.position.table": "position_embd",
@@ -27,7 +28,7 @@ LAYERS = {
 }
 
 
-def write_gguf(path: Path, model: Any, name: str) -> None:
+def write_gguf(path: Path, model: Any, name: str, kind: str) -> None:
     """GPT-2, or a Llama with a tied head. `name` is where its tokenizer lies."""
     config = model.config
     file = gguf.GGUFWriter(path, "llama" if config.swiglu else "gpt2")
@@ -51,10 +52,14 @@ def write_gguf(path: Path, model: Any, name: str) -> None:
     file.add_add_bos_token(False)
 
     for key, weight in model.named_parameters():
-        block, layer, kind = re.split(r"^(blocks\.\d+\.|)(.+)\.(\w+)$", key)[1:4]
+        block, layer, role = re.split(r"^(blocks\.\d+\.|)(.+)\.(\w+)$", key)[1:4]
         for part, tensor in _parts(LAYERS[layer], weight.detach(), config).items():
-            full_name = f"{block.replace('blocks', 'blk')}{part}.{kind}"
-            file.add_tensor(full_name, tensor.contiguous().numpy())
+            full_name = f"{block.replace('blocks', 'blk')}{part}.{role}"
+            packing = gguf.GGMLQuantizationType[
+                KINDS[kind] if tensor.ndim > 1 else "F32"
+            ]
+            packed = gguf.quantize(tensor.float().contiguous().numpy(), packing)
+            file.add_tensor(full_name, packed, raw_dtype=packing)
     file.write_header_to_file()
     file.write_kv_data_to_file()
     file.write_tensors_to_file()
@@ -62,7 +67,7 @@ def write_gguf(path: Path, model: Any, name: str) -> None:
 
 
 def _parts(name: str, weight: torch.Tensor, config: Any) -> dict[str, torch.Tensor]:
-    """Its Llama wants our fused matrices apart, and RoPE's columns in pairs."""
+    """Its Llama wants our fused matrices apart, and RoPE's dimensions in pairs."""
     if name == "ffn_gate_up":
         return dict(zip(("ffn_gate", "ffn_up"), weight.chunk(2), strict=True))
     if name != "attn_qkv" or not config.swiglu:
@@ -87,3 +92,12 @@ def complete(path: Path, prompt: str, n_tokens: int) -> tuple[str, float]:
     done = run_command([str(PROGRAM), "-m", str(path), "-p", prompt, *options])
     times = re.findall(r"eval time = +([\d.]+) ms", done.stderr)
     return done.stdout, sum(map(float, times)) / 1000
+
+
+def turn_seconds(path: Path, n_cached: int, n_read: int, n_new: int) -> float:
+    """What `llama-bench` takes to read and then write tokens, after a full cache."""
+    options = ["-d", str(n_cached), "-pg", f"{n_read},{n_new}", "-p", "0", "-n", "0"]
+    options += ["-t", str(torch.get_num_threads()), "-r", "3", "-o", "json"]
+    program = Path(str(PROGRAM)).with_name("llama-bench")
+    [result] = json.loads(run_command([str(program), "-m", str(path), *options]).stdout)
+    return sorted(result["samples_ns"])[1] / 1e9

@@ -1,5 +1,6 @@
 """Chat: write the conversation by the model's template, and continue that text."""
 
+import warnings
 from bisect import bisect_left
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import fields, replace
@@ -51,8 +52,13 @@ def chat(
     listed = checked_messages(messages)
     ids = _prompt_ids(model, tokenizer, listed, variables)
     pictures = [picture for message in listed for picture in message.get("images", ())]
-    new = _reply_ids(model, tokenizer, ids, sampling, KVCache(), pictures)
-    return tokenizer.decode(list(new)).removeprefix(_gap(model))
+    new = list(_reply_ids(model, tokenizer, ids, sampling, KVCache(), pictures))
+    if max_new_tokens is None and len(new) == sampling.max_new_tokens:
+        cut = (
+            f"the reply was cut off at {len(new)} tokens: pass a larger max_new_tokens"
+        )
+        warnings.warn(cut, stacklevel=2)
+    return tokenizer.decode(new).removeprefix(_gap(model))
 
 
 def _settings(

@@ -227,7 +227,8 @@ def test_a_thinking_model_gets_room_and_its_switch():
     model, tokenizer = talker(300, source)
     assert len(chat(model, tokenizer, [user("x")])) == 300 - len("u:x;a:")
     [expected] = generate(model, [tokenizer.encode("u:x;a:z")], 256, 0)
-    reply = chat(model, tokenizer, [user("x")], enable_thinking=False)
+    with pytest.warns(UserWarning, match="cut off at 256 tokens"):
+        reply = chat(model, tokenizer, [user("x")], enable_thinking=False)
     assert reply == tokenizer.decode(expected)
 
 

@@ -122,6 +122,13 @@ def test_new_tokens_do_not_spill_into_english(tune):
     assert new_share(None) < new_share(0) / 2
 
 
+def test_the_folder_holds_no_passage_of_the_data(tune, tmp_path):
+    run = tune(test=[chat("Is Quillon ill?", "Quillon is.")], out=tmp_path / "shared")
+    assert list(run.before.answers) == ["Is Quillon ill?"]
+    files = contents(tmp_path / "shared")
+    assert files and not [name for name in files if b"Quillon" in files[name]]
+
+
 def test_a_test_of_the_readers_own_is_scored_and_all_else_is_learned(tune, lyrics):
     run = tune(test=[CHATS[0], chat("Who?", "I.")], out=None)
     assert (len(run.task.train), len(run.task.held_out)) == (19, 2)

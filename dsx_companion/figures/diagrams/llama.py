@@ -36,7 +36,7 @@ def draw_two_models() -> Picture:
         tokens,
         (32, "RMSNorm", GREY, 2),
         (41, tr("heads share k and v", "几个头共用 k、v"), PURPLE, 4),
-        (49.5, tr("RoPE turns q and k", "RoPE 旋转 q、k"), ORANGE, 1),
+        (49.5, tr("RoPE rotates q, k", "RoPE 旋转 q、k"), ORANGE, 1),
         mix,
         (66, "+", GREEN, 0),
         (77, "RMSNorm", GREY, 2),
