@@ -205,7 +205,9 @@ def floor_row(label: str, model: Any, n_tokens: int = 48) -> Row:
 
     # Any bytes will do, and PyTorch sums float32 at the memory's speed.
     weights = [
-        w.detach().view(torch.float32) for w in model.parameters() if w.ndim == 2
+        (w.T if w.stride(0) == 1 else w).detach().view(torch.float32)
+        for w in model.parameters()
+        if w.ndim == 2
     ]
     seconds = median_seconds(
         lambda: generate(model, [[1]], n_tokens, 0, stop_id=[]),

@@ -13,7 +13,7 @@ from benchmarks.harness import run_command
 from dsx_companion.site.downloads import fetch_file
 
 PROGRAM = shutil.which("llama-completion")  # conda-forge's llama.cpp has it
-KINDS = {"float32": "F32", "bfloat16": "BF16", "8 bits": "Q8_0"}
+KINDS = {"float32": "F32", "float16": "F16", "8 bits": "Q8_0"}
 LAYERS = {
     "embedding.token": "token_embd",
     "embedding.position.table": "position_embd",

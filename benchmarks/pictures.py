@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import torch
+from huggingface_hub import hf_hub_download
 from PIL import Image
 from transformers import AutoModel, BitImageProcessorPil
 
@@ -57,6 +58,8 @@ print(processor.decode(ids[0, -1:]), flush=True)
 
 def first_token_rows(photo: Path, repeats: int = 5) -> Iterator[Row]:
     fetch_model(SMOLVLM_NAME)
+    for name in ("chat_template.json", "processor_config.json"):  # for the peer
+        hf_hub_download(SMOLVLM_NAME, name)
     ours = (*DSX, "chat", QUESTION, "--image", str(photo))
     work = "`dsx chat --image`, launch to first token about a 12-megapixel JPEG"
     for dtype, target in (("float32", 2), ("bfloat16", None)):  # which rounds otherwise

@@ -33,8 +33,8 @@ def save_model(
 ) -> None:
     """Save a model and its tokenizer in `folder`, for `load_model` and `dsx generate`.
 
-    A model that is already there is replaced only with `overwrite`, and stays whole
-    until the new one is. No other file in the folder is touched. A model whose
+    A model that is already there is replaced only with `overwrite`, and still loads if
+    the saving is interrupted. No other file in the folder is touched. A model whose
     layers no longer fit its config is refused, since it could not be loaded.
     """
     model = checked_model(model, tokenizer)

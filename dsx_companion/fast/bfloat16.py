@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 LANES = 32  # numbers that one step of the innermost loop multiplies
-AHEAD = 1024  # weights are requested from memory this many places before their use
+AHEAD = 4096  # weights are requested from memory this many places before their use
 _Job = ctypes.c_int64 * 6  # the addresses of x, weight and y; n_rows, n_in and n_out
 
 

@@ -13,8 +13,5 @@ def is_eager(x: torch.Tensor) -> bool:
             or torch._C._are_functorch_transforms_active()
             or torch.autograd.forward_ad.unpack_dual(x).tangent is not None
         )
-    except (
-        AttributeError,
-        TypeError,
-    ):  # two of those names are private, and may change
+    except (AttributeError, TypeError):  # two of the names are private, and may change
         return False
