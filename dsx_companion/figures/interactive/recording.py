@@ -70,8 +70,7 @@ def record(model: Any, ids: list[int], n_real: int) -> Recording:
             is_last = layer == len(seen.hidden)
             early = logits if is_last else model.head(model.norm(x))[:, :n_real]
             probs = early.float().softmax(-1)
-            own = early.gather(1, candidates)
-            rank = (early[:, None] > own[..., None]).sum(-1) + 1
+            rank = torch.stack([*map(_ranks, early, candidates)])
             lens.append((probs.gather(1, candidates), rank, *probs.max(-1)))
         effects = direct_effects(model, seen, candidates).cpu().numpy()
     chances, ranks, guess_chances, guesses = (
@@ -94,6 +93,11 @@ def record(model: Any, ids: list[int], n_real: int) -> Recording:
         pushes,
         steps,
     )
+
+
+def _ranks(logits: Tensor, ids: Tensor) -> Tensor:
+    """The places of `ids`, from 1. One token's logits at a time stay in the cache."""
+    return 1 + (logits > logits[ids, None]).sum(-1, dtype=torch.int32)
 
 
 def attention_sinks(attention: Tensor) -> list[int]:
