@@ -100,9 +100,9 @@ def _tell_notes(run: "Tuned") -> None:
     if (one_pass := math.ceil(n_tokens / recipe.batch_tokens)) > recipe.steps:
         tell(
             tr(
-                f"{recipe.steps:,} steps read only a part of it; "
+                f"--steps {recipe.steps} reads only a part of it; "
                 f"--steps {one_pass} reads it about once.",
-                f"{recipe.steps:,} 步只能读到其中一部分；"
+                f"--steps {recipe.steps} 只能读到其中一部分；"
                 f"--steps {one_pass} 大约读一遍。",
             )
         )

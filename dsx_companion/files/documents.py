@@ -43,6 +43,7 @@ class Document:
     tools: list[dict[str, Any]] | None = field(default=None, repr=False, hash=False)
     unit: str = "line"
     starts: tuple[tuple[int, int], ...] = field(default=(), repr=False)
+    record: str = field(default="", repr=False, compare=False)  # as ", record 7"
 
     def place_at(self, offset: int) -> str:
         """Where `text[offset]` is, as `"line 7"`, `"page 2"` or `"cell 3"`."""
@@ -129,7 +130,12 @@ def record_documents(text: str, name: str, reader: RecordReader) -> list[Documen
     documents: list[Document] = []
     try:
         for line, record, *_ in records:
-            documents.append(_document(record, name, line, reader))
+            # `json.dump` puts all the records on one line, which then names none.
+            shares_line = documents and documents[-1].line == line
+            which = f", record {len(documents) + 1}" if shares_line else ""
+            reader.place = f"{name}, line {line}{which}"
+            document = _document(record, name, line, reader)
+            documents.append(replace(document, record=which) if which else document)
     except OtherShape as error:
         if documents:  # then the file does hold texts, and this record is a fault
             raise ValueError(str(error)) from None
@@ -176,7 +182,6 @@ def _skip_space(text: str, position: int) -> int:
 
 
 def _document(record: Any, name: str, line: int, reader: RecordReader) -> Document:
-    reader.place = f"{name}, line {line}"
     fields = {"text": record} if isinstance(record, str) else record
     if is_message(record):  # a log, with a line for each message
         record = [record]

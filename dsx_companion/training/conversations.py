@@ -71,6 +71,8 @@ class Conversations:
         self.chats: list[Chat] = [chat.shortened() for chat in chats]
         self.tests = {chat.key for chat in test.chats} if test else set()
         self.notes = list(notes)
+        # Templates are slow, so each chat's example is kept, by tokenizer and chat.
+        self._known: dict[BaseTokenizer, dict[str, Example]] = defaultdict(dict)
 
     def divide(self, tokenizer: BaseTokenizer, recipe: Recipe, max_scored: int) -> None:
         """Leave out what cannot be learned, and hold out a random tenth of the rest."""
@@ -164,6 +166,7 @@ class Conversations:
             )
         if any(mask[limit + 1 :]):
             report(f"Cut short at {limit} tokens", f"在第 {limit} 个词元处截断")
+        self._known[tokenizer][chat.key] = self._example(ids, mask)
         return len(ids)
 
     def _note(self, what: str, places: list[str]) -> str:
@@ -174,11 +177,15 @@ class Conversations:
         )
 
     def _examples(self, tokenizer: BaseTokenizer, chats: list[Chat]) -> list[Example]:
-        examples = []
-        for ids, mask in (_encoded(tokenizer, chat) for chat in chats):
-            scored = bytes(mask[: self.context + 1]).rstrip(b"\0")
-            examples.append(Example(array("i", ids[: len(scored)]), scored))
-        return examples
+        known = self._known[tokenizer]
+        return [
+            known.get(chat.key) or self._example(*_encoded(tokenizer, chat))
+            for chat in chats
+        ]
+
+    def _example(self, ids: list[int], mask: list[bool]) -> Example:
+        scored = bytes(mask[: self.context + 1]).rstrip(b"\0")
+        return Example(array("i", ids[: len(scored)]), scored)
 
     def task(self, model: GPT, tokenizer: BaseTokenizer, recipe: Recipe) -> Chats:
         # A base model learns here to end an answer, and must then stop there.

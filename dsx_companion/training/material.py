@@ -94,7 +94,10 @@ def _material(data: object) -> Prose | Conversations:
                 'question: put each whole conversation in one list of "messages"'
             )
         return Conversations(
-            [Chat(f"{c.name}:{c.line}", c.messages or [], c.tools) for c in chats]
+            [
+                Chat(f"{c.name}:{c.line}{c.record}", c.messages or [], c.tools)
+                for c in chats
+            ]
         )
     if isinstance(data, str):
         return Prose(checked_text(data))

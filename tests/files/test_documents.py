@@ -163,7 +163,7 @@ def test_another_shape_is_told_to_be_renamed_only_if_that_helps(read):
 def test_only_a_json_file_with_no_texts_at_all_is_skipped_in_a_folder(read, tmp_path):
     read("words", "a.txt")
     (tmp_path / "b.json").write_text('[{"text": "a"}, {"txt": "b"}]')
-    with pytest.raises(ValueError, match="b.json, line 1 has the fields 'txt'"):
+    with pytest.raises(ValueError, match="b.json, line 1, record 2 has .* 'txt'"):
         read_text(tmp_path)
 
 

@@ -142,6 +142,7 @@ def test_any_pairs_come_back_from_csv(tmp_path_factory, pairs, delimiter):
         ("a.parquet", "PAR1", "damaged or not Parquet"),
         ("a.jsonl", '[{"role": "user", "content": [{"words": "a"}]}]', "'words'"),
         ("a.jsonl", '{"messages": [], "tools": "none"}', "line 1 .*must be lists"),
+        ("a.json", json.dumps(["a", "b", {"text": 1}, "c"]), "line 1, record 3 "),
     ],
 )
 def test_a_fault_gets_its_line(tmp_path, name, content, words):

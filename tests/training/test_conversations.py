@@ -30,6 +30,12 @@ def test_records_in_python_go_through_the_same_table():
     assert divided(records).notes[0] == "Not read: 'id'."
 
 
+def test_records_on_one_line_are_told_apart(tmp_path):
+    bad = {"messages": CHATS[0], "label": False}
+    (tmp_path / "a.json").write_text(json.dumps([*CHATS, bad]))
+    assert "a.json:1, record 5)" in divided(read_text(tmp_path / "a.json")).notes[1]
+
+
 def test_plain_messages_keep_their_checksum():
     odd = [[{"content": "a\r\n", "role": "user"}, {"role": "assistant", "content": ""}]]
     assert as_material(odd + CHATS, None).text == json.dumps(odd + CHATS)
