@@ -6,12 +6,14 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.backends.cpu import get_cpu_capability
 
 from dsx_companion.fast.bfloat16 import bfloat16_linear, suits_kernel
 from dsx_companion.fast.eager import is_eager
 
 MIN_WORK = 4_000_000  # multiplications; below this, the fast matmul's overhead wins
 FEW_ROWS = 16  # up to here the time goes to reading the weights, not to multiplying
+MANY_ROWS = 256  # with more, oneDNN beats `F.linear` only where it has AVX-512
 KERNEL_ROWS = 10  # with more, it is quicker to widen a bfloat16 matrix to float32
 WIDENED_AT_ONCE = 2_500_000  # weights: 10 MB, which stay in the processor's cache
 N_BAGS = 8  # fixed, so that the sums do not depend on the number of threads
@@ -112,6 +114,8 @@ def fast_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
         )[0]  # (N_BAGS, out)
         y = ones.mm(sums) if bias is None else bias.addmm(ones, sums)
         return y if x.ndim == 2 else y.view(*x.shape[:-1], n_out)
+    if x.numel() > MANY_ROWS * n_in and get_cpu_capability() != "AVX512":
+        return F.linear(x, weight, bias)
     # oneDNN ships inside PyTorch, and uses the widest instructions of any x86 chip.
     return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
 

@@ -27,7 +27,10 @@ def test_the_fast_product_is_available():
 
 @on_x86
 @given(
-    st.sampled_from([(), (1, 1), (3, 1), (2, 5)]), sizes, sizes, *[st.booleans()] * 3
+    st.sampled_from([(), (1, 1), (3, 1), (2, 5), (2, 150)]),
+    sizes,
+    sizes,
+    *[st.booleans()] * 3,
 )
 def test_it_equals_linear(lead, n_in, n_out, transposed, strided, has_bias):
     torch.manual_seed(0)
@@ -72,7 +75,7 @@ def test_pytorchs_counter_sees_every_product(n_rows):
 
 
 @on_x86
-@given(st.sampled_from([(), (1,), (5,), (2, 40)]), sizes, sizes, *[st.booleans()] * 4)
+@given(st.sampled_from([(), (1,), (5,), (2, 150)]), sizes, sizes, *[st.booleans()] * 4)
 def test_gradients_and_their_gradients_equal_linears(
     lead, n_in, n_out, transposed, has_bias, x_learns, twice
 ):
