@@ -12,7 +12,8 @@ import torch
 from benchmarks.harness import run_command
 from dsx_companion.site.downloads import fetch_file
 
-PROGRAM = shutil.which("llama-completion")  # conda-forge's llama.cpp has it
+# Build it from source: conda-forge's uses no AVX, which would flatter us.
+PROGRAM = shutil.which("llama-completion")
 KINDS = {"float32": "F32", "float16": "F16", "8 bits": "Q8_0"}
 LAYERS = {
     "embedding.token": "token_embd",

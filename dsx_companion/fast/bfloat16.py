@@ -19,7 +19,8 @@ import torch
 from torch import Tensor
 
 LANES = 32  # numbers that one step of the innermost loop multiplies
-AHEAD = 4096  # weights are requested from memory this many places before their use
+# For each instruction set: LLVM's name for it, and how many weights ahead to prefetch.
+TARGETS = {"AVX2": ("x86-64-v3", 512), "AVX512": ("x86-64-v4", 4096)}
 _Job = ctypes.c_int64 * 6  # the addresses of x, weight and y; n_rows, n_in and n_out
 
 
@@ -57,16 +58,15 @@ def _compiled() -> tuple[Callable[..., int], int, object]:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    levels = {"AVX2": "x86-64-v3", "AVX512": "x86-64-v4"}
-    cpu = levels.get(torch.backends.cpu.get_cpu_capability(), "")
+    cpu, ahead = TARGETS.get(torch.backends.cpu.get_cpu_capability(), ("", 1024))
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(cpu, jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(_source()), machine)
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(_source(ahead)), machine)
     engine.finalize_object()
     return in_parallel, engine.get_function_address("product"), engine
 
 
-def _source() -> str:
+def _source(ahead: int) -> str:
     """The loop at the top of this file, as `product(begin, end, job)` for LLVM."""
     from llvmlite import ir
 
@@ -107,7 +107,7 @@ def _source() -> str:
         with counting(i64(0), n_in, LANES) as i:
             (so_far := code.phi(reals)).add_incoming(reals(None), before)
             w, v = at(weight, i16, j, n_in, i), at(x, real, row, n_in, i)
-            code.call(prefetch, [code.gep(w, [i64(AHEAD)]), i32(0), i32(3), i32(1)])
+            code.call(prefetch, [code.gep(w, [i64(ahead)]), i32(0), i32(3), i32(1)])
             bits = code.load(code.bitcast(w, halves.as_pointer()), align=2)
             some = code.load(code.bitcast(v, reals.as_pointer()), align=4)
             # A bfloat16 is the upper half of a float32.
