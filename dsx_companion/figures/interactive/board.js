@@ -1,4 +1,4 @@
-// What the live and the recorded figure both draw. live_view.py has the twins.
+// What the live and the recorded figure both draw. board.py has the twins.
 
 // The ids of the highest `count` shares; among equals, the lowest id first.
 function likeliest(shares, count) {

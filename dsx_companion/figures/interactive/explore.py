@@ -7,9 +7,9 @@ from torch import nn
 
 from dsx_companion._torch import usual_torch
 from dsx_companion.checkpoints.saved_model import check_vocabulary
+from dsx_companion.figures.interactive.board import N_ROWS, button_label
 from dsx_companion.figures.interactive.gpt import runs_in_a_page
 from dsx_companion.figures.interactive.live import live_figure
-from dsx_companion.figures.interactive.live_view import N_ROWS, button_label
 from dsx_companion.figures.interactive.recorded import recorded_figure
 from dsx_companion.figures.interactive.widget import Widget, box_text
 from dsx_companion.generation.generate import generate

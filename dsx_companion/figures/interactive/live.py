@@ -2,14 +2,14 @@
 
 import torch
 
-from dsx_companion.figures.interactive import live_view
+from dsx_companion.figures.interactive import board, live_view
+from dsx_companion.figures.interactive.board import button_label
 from dsx_companion.figures.interactive.gpt import (
     count_parameters,
     pack_model,
     position_tables,
 )
 from dsx_companion.figures.interactive.labels import joins_spaces
-from dsx_companion.figures.interactive.live_view import button_label
 from dsx_companion.figures.interactive.tokenizer import tokenizer_data
 from dsx_companion.figures.interactive.widget import MAX_CHARACTERS, Widget
 from dsx_companion.model.gpt import GPT
@@ -26,7 +26,7 @@ def live_figure(
     config = model.config
     packed, twin = pack_model(model)
     settings = {
-        "sizes": live_view.SIZES,
+        "sizes": board.SIZES,
         "max_characters": MAX_CHARACTERS,
         "parameters": f"{count_parameters(config):,}",
         "vocabulary": f"{tokenizer.vocab_size:,}",

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from dsx_companion.figures.interactive import live_view
+from dsx_companion.figures.interactive import board
+from dsx_companion.figures.interactive.board import View, named
 from dsx_companion.figures.interactive.labels import (
     cut_characters,
     ends_in_a_lone_space,
     percent,
 )
-from dsx_companion.figures.interactive.live_view import View, named
 from dsx_companion.figures.interactive.recording import LEVELS, Recording, record
 from dsx_companion.figures.interactive.widget import Widget
 from dsx_companion.text.tokenizer import BaseTokenizer
 
 N_STRONGEST = 5
 FAINTEST = 0.02  # of the weights that a head's grid draws
-SIZES = live_view.SIZES | {"strongest": N_STRONGEST, "faintest": FAINTEST}
+SIZES = board.SIZES | {"strongest": N_STRONGEST, "faintest": FAINTEST}
 
 
 def recorded_figure(
@@ -130,7 +130,7 @@ def _first_frame(
     weights = LEVELS[recording.levels[strongest[0]]]
     lanes = _lanes(tokens, weights[last].tolist())
     lane_height = 100 / lanes["n_lanes"]
-    view = live_view.fan_out(choices, (lanes["lane"] + 0.5) * lane_height, lane_height)
+    view = board.fan_out(choices, (lanes["lane"] + 0.5) * lane_height, lane_height)
     view["bars"][0]["marked"] = True
     return {
         **view,
@@ -146,7 +146,7 @@ def _first_frame(
         "picked_name": cell(*strongest[0])["name"],
         "side": len(tokens),
         "row": last,
-        "grid": live_view.grid(weights.tolist(), FAINTEST),
+        "grid": board.grid(weights.tolist(), FAINTEST),
     }
 
 
@@ -158,19 +158,19 @@ def _lanes(tokens: list[View], weights: list[float]) -> View:
         for token, weight in zip(tokens, weights, strict=True)
     ]
     heaviest = sorted(range(last), key=lambda key: -weights[key])
-    shown = [*sorted(heaviest[: live_view.N_ROWS - 1]), last]
+    shown = [*sorted(heaviest[: board.N_ROWS - 1]), last]
     n_others, shares = len(tokens) - len(shown), [weights[key] for key in shown]
-    rest = sum(weights[key] for key in heaviest[live_view.N_ROWS - 1 :])
+    rest = sum(weights[key] for key in heaviest[board.N_ROWS - 1 :])
     shares = [rest] * bool(n_others) + shares
-    n_lanes, lane = max(live_view.MIN_LANES, len(shares)), len(shares) - 1
-    stream, centre = 0.6 * live_view.STREAM, (lane + 0.5) * 100 / n_lanes
-    top = min(centre - stream / 2, 100 + live_view.SPILL - stream)
+    n_lanes, lane = max(board.MIN_LANES, len(shares)), len(shares) - 1
+    stream, centre = 0.6 * board.STREAM, (lane + 0.5) * 100 / n_lanes
+    top = min(centre - stream / 2, 100 + board.SPILL - stream)
     ribbons, target = [], top
     for n, share in enumerate(shares):
         source, size = (n + 0.5) * 100 / n_lanes, share * stream
         half = min(size, 90 / n_lanes) / 2
         ribbons.append(
-            live_view.ribbon(source - half, target, target + size, source + half)
+            board.ribbon(source - half, target, target + size, source + half)
         )
         target += size
     others = {"count": n_others, "chance": percent(rest, decimals=0)}
@@ -182,5 +182,5 @@ def _lanes(tokens: list[View], weights: list[float]) -> View:
         "n_lanes": n_lanes,
         "lane": lane,
         "ribbons": ribbons,
-        "funnel": [live_view.ribbon(top, centre, centre, target)],
+        "funnel": [board.ribbon(top, centre, centre, target)],
     }
