@@ -1,5 +1,9 @@
 """`load_model(dtype=...)`, against `transformers` in float32."""
 
+import shutil
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 import transformers
@@ -75,6 +79,14 @@ def test_an_edit_reaches_the_logits_and_not_the_file(llama):
     model.head.weight.data[7] = 0
     assert model(IDS[:, :1])[0, 0, 7] == 0
     assert contents(llama) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's list of maps")
+def test_a_bfloat16_model_does_not_keep_its_file_in_memory_too(llama, tmp_path):
+    folder = shutil.copytree(llama, tmp_path / "own")
+    model, _ = load_model(folder, dtype="auto", copy=False)
+    assert model.head.weight.dtype is torch.bfloat16
+    assert str(folder) not in Path("/proc/self/maps").read_text()
 
 
 def test_a_16_bit_model_is_saved_inspected_and_tuned_like_any_other(llama, tmp_path):
