@@ -88,7 +88,7 @@ def _take_all(
     source, family, weights = stored.source, stored.family, {}
     for name, empty in blanks.items():
         keys, scale = keys_in_file(name, family), _scales_in_file(name, family)
-        if missing := [key for key in keys + scale if key not in stored.blanks]:
+        if missing := [key for key in keys + scale if key not in stored.headers]:
             raise _mismatch(source, f"{missing[0]} is missing")
         is_matrix = name.startswith("blocks.") and empty.ndim == 2
         turned = is_matrix and family.in_by_out
@@ -97,7 +97,7 @@ def _take_all(
         if weight is None or not _fits(weight.shape, empty.shape):
             raise _mismatch(source, f"{' or '.join(keys)} has the wrong shape")
         for key in scale:  # scaling a layer's outputs is scaling its rows
-            if stored.blanks[key].shape != weight.shape[:1]:
+            if stored.headers[key].shape != weight.shape[:1]:
                 raise _mismatch(source, f"{key} has the wrong shape")
             weight = (weight.t() * stored.read(key).float()).t()
         weights[name] = weight.view(empty.shape) if weight.ndim > empty.ndim else weight
@@ -141,19 +141,20 @@ class _Stored:
 
     def __init__(self, source: FilePath, family: Family, n_layers: int) -> None:
         self.source, self.family, prefix = source, family, family.prefix
-        self.blanks: dict[str, Tensor] = {}  # only the shapes and the types
+        self.headers: dict[str, Tensor] = {}  # only the shapes and the types
         self.maps: dict[Path, Any] = {}  # each file, for the tensors that stay in it
         self.places: dict[str, tuple[Path, str]] = {}
         self.path, self.n_read = Path(), 0  # the open file, and the bytes read of it
         for path in weight_files(source):
             try:
+                # Listing the tensors touches pages, so we use a map that we then drop.
                 self.maps[path], tensors = safe_open(path, "pt"), load_file(path)
             except SafetensorError:
                 raise ValueError(
                     f"{path} is damaged; download or save it again"
                 ) from None
             for key, tensor in tensors.items():
-                self.blanks[key.removeprefix(prefix)] = tensor.to("meta")
+                self.headers[key.removeprefix(prefix)] = tensor.to("meta")
                 self.places[key.removeprefix(prefix)] = path, key
         start = f"{family.blocks}."
         numbers = {key[len(start) :].split(".")[0] for key in self.keys_under(start)}
@@ -161,18 +162,18 @@ class _Stored:
             raise _mismatch(source, f"there are not {n_layers} layers")
 
     def keys_under(self, start: str) -> list[str]:
-        return [key for key in self.blanks if key.startswith(start)]
+        return [key for key in self.headers if key.startswith(start)]
 
     def types(self) -> set[torch.dtype]:
-        weights = (key for key in self.blanks if not key.endswith(_NOT_WEIGHTS))
-        return {self.blanks[key].dtype for key in weights}
+        weights = (key for key in self.headers if not key.endswith(_NOT_WEIGHTS))
+        return {self.headers[key].dtype for key in weights}
 
     def tie(self, table: str) -> bool:
         """Whether the table and the head are tied. The file may store either one."""
-        if _HEAD not in self.blanks:
+        if _HEAD not in self.headers:
             return True
-        if table not in self.blanks:
-            self.blanks[table] = self.blanks[_HEAD]
+        if table not in self.headers:
+            self.headers[table] = self.headers[_HEAD]
             self.places[table] = self.places[_HEAD]
             return True
         return torch.equal(self.read(table), self.read(_HEAD))
@@ -190,7 +191,7 @@ class _Stored:
         A matrix is returned `(out, in)`, though a `turned` one is `(in, out)` in the
         file. `by_column` lays it out in memory as `fast_linear` reads it fastest.
         """
-        types = [self.blanks.pop(key).dtype for key in keys]
+        types = [self.headers.pop(key).dtype for key in keys]
         # Bfloat16 is kept to save memory, and Linux may map a file 2 MB at a time. A
         # matrix left in the file would then hold on to its neighbours, which we copy.
         may_stay = not copy and dtype is not torch.bfloat16
